@@ -1,0 +1,29 @@
+"""Modality-Agnostic Debiasing for MMSegmentation and MMEngine.
+
+Importing this package loads neither PyTorch nor OpenMMLab.
+"""
+
+from pathlib import Path
+
+from mad_mm.errors import UserError
+
+__version__ = '0.1.0'
+__all__ = ['UserError', '__version__', 'config_path']
+
+
+def config_path(name: str) -> str:
+    """Return the file of a shipped config, such as ``'mad/dsu_gta2city'``."""
+    package = Path(__file__).parent
+    # A wheel holds the configs inside the package, a checkout beside it.
+    root = package / 'configs' if (package / 'configs').is_dir() else package.parent / 'configs'
+    stem = name.removeprefix('configs/').removesuffix('.py')
+    if not (root / f'{stem}.py').is_file():
+        from difflib import get_close_matches
+
+        names = [p.relative_to(root).with_suffix('').as_posix() for p in root.glob('[!_]*/*.py')]
+        close = get_close_matches(stem, names) or ['mad/dsu_gta2city']
+        raise UserError(
+            f'{name}: no such config file, and no shipped config has that name.\n'
+            f'Give the path of a .py file, or a name such as {", ".join(close)}.'
+        )
+    return str(root / f'{stem}.py')
