@@ -1,0 +1,14 @@
+"""Keeping losses and statistics out of half precision."""
+
+import torch
+from torch import Tensor
+
+
+def widen(x: Tensor) -> Tensor:
+    """Return ``x`` in float32, or as it is if it is wider."""
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def no_autocast(x: Tensor) -> torch.autocast:
+    """Return a context that turns autocast off on the device of ``x``."""
+    return torch.autocast(x.device.type, enabled=False)

@@ -1,0 +1,92 @@
+"""Layers that perturb each sample's per-channel mean and deviation while training."""
+
+import torch
+from torch import Tensor, nn
+
+from mad_mm.errors import UserError
+from mad_mm.nn.precision import no_autocast, widen
+
+
+class StyleLayer(nn.Module):
+    """With probability ``p`` per call, give B×C×... features new statistics over positions.
+
+    A B×D input counts as one channel of D positions. In eval mode the layer is the identity.
+    Random numbers come from the CPU's generator, so a GPU is never waited for.
+    """
+
+    def __init__(self, p: float, eps: float) -> None:
+        super().__init__()
+        if not 0 <= p <= 1:
+            raise UserError(f'p is a probability, from 0 to 1, but is {p!r}.')
+        self.p = p
+        self.eps = eps
+
+    def restyle(self, mean: Tensor, std: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """From B×C×1 statistics, return the mean and deviation to remove, then those to give."""
+        raise NotImplementedError
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or torch.rand(()) >= self.p:
+            return x
+        with no_autocast(x):
+            flat = widen(x.unsqueeze(1) if x.ndim == 2 else x.flatten(2))
+            mean, std, new_mean, new_std = self.restyle(
+                flat.mean(2, keepdim=True), self.deviation(flat, 2)
+            )
+            return ((flat - mean) * (new_std / std) + new_mean).reshape(x.shape).to(x.dtype)
+
+    def deviation(self, x: Tensor, dim: int) -> Tensor:
+        """Return √(unbiased variance + eps). The variance of a single value counts as 0."""
+        return (x.var(dim, keepdim=True, unbiased=x.shape[dim] > 1) + self.eps).sqrt()
+
+    def extra_repr(self) -> str:
+        return f'p={self.p}'
+
+
+class DSU(StyleLayer):
+    """Draws statistics around each sample's own, with their spread over the batch.
+
+    Li et al., ICLR 2022.
+    """
+
+    def __init__(self, p: float = 0.5, eps: float = 1e-6) -> None:
+        super().__init__(p, eps)
+
+    def restyle(self, mean: Tensor, std: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        new_mean, new_std = (
+            s + _send(torch.randn(s.shape, dtype=s.dtype), s) * self.deviation(s, 0)
+            for s in (mean, std)
+        )
+        return mean, std, new_mean, new_std
+
+
+class MixStyle(StyleLayer):
+    """Mixes each sample's detached statistics with another's. Zhou et al., ICLR 2021."""
+
+    def __init__(self, p: float = 0.5, alpha: float = 0.1, eps: float = 1e-6) -> None:
+        super().__init__(p, eps)
+        if alpha <= 0:
+            raise UserError(f'alpha must be above 0, but is {alpha!r}.')
+        self.alpha = alpha
+
+    def restyle(self, mean: Tensor, std: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        mean, std = mean.detach(), std.detach()
+        share = torch.distributions.Beta(self.alpha, self.alpha).sample((len(mean), 1, 1))
+        share = _send(share.to(mean.dtype), mean)
+        donor = _send(torch.randperm(len(mean)), mean)
+        return mean, std, mean[donor].lerp(mean, share), std[donor].lerp(std, share)
+
+
+class PAdaIN(StyleLayer):
+    """Gives each sample another's statistics, which are detached. Nuriel et al., CVPR 2021."""
+
+    def __init__(self, p: float = 0.01, eps: float = 1e-5) -> None:
+        super().__init__(p, eps)
+
+    def restyle(self, mean: Tensor, std: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        donor = _send(torch.randperm(len(mean)), mean)
+        return mean, std, mean.detach()[donor], std.detach()[donor]
+
+
+def _send(x: Tensor, beside: Tensor) -> Tensor:
+    return x.to(beside.device, non_blocking=True)
