@@ -1,0 +1,105 @@
+"""Reading checkpoints without running code, and making ones that hold only plain values."""
+
+import pickle
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from mad_mm.compat import HAS_SAFE_LOADING, patch_stack
+from mad_mm.errors import UserError, abridge
+
+FORMAT = 1
+FORMAT_KEY = 'mad_mm_format'
+
+
+def read_checkpoint(path: str | Path) -> dict[str, Any]:
+    """Load a checkpoint onto the CPU, as a dict that has ``state_dict`` and ``meta``."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise UserError(f'{path}: no such checkpoint.\nGive a .pth file from a work folder.')
+    patch_stack()
+    content: Any
+    try:
+        if path.suffix == '.safetensors':
+            content = load_file(path)
+        else:
+            content = torch.load(path, map_location='cpu', weights_only=True)
+    except Exception as error:  # A damaged pickle can raise anything.
+        raise UserError(f'{path}: {_explain(error)}') from error
+
+    if not isinstance(content, dict):
+        content = {}
+    if 'state_dict' not in content:
+        content = {'state_dict': content}
+    weights, meta = content['state_dict'], content.setdefault('meta', {})
+    if not isinstance(weights, dict) or not any(isinstance(v, Tensor) for v in weights.values()):
+        raise UserError(f'{path}: holds no state_dict.\nGive a checkpoint written by training.')
+    if meta.get(FORMAT_KEY, FORMAT) > FORMAT:
+        raise UserError(
+            f'{path}: has checkpoint format {meta[FORMAT_KEY]}, and this release reads up to '
+            f'{FORMAT}.\nUpgrade mad-mm.'
+        )
+    meta.pop('config', None)  # `Runner.resume` would execute this text.
+    content['state_dict'] = {key.removeprefix('module.'): value for key, value in weights.items()}
+    return content
+
+
+def _explain(error: Exception) -> str:
+    wanted = re.search(r'(?:GLOBAL|Unsupported class) (\S+)|(it asks for .*)', str(error))
+    if not wanted or not isinstance(error, pickle.UnpicklingError | UserError):
+        return (
+            'is cut short, damaged or not a checkpoint.\n'
+            'Copy or download it again, or use an earlier checkpoint.'
+        )
+    return (
+        f'refused, because loading it could run code ({wanted[2] or "it needs " + wanted[1]}).\n'
+        + ('' if HAS_SAFE_LOADING else "The stock runner's checkpoints need torch 2.6 or later.\n")
+        + 'If you trust the file, load it yourself and save its state_dict alone.'
+    )
+
+
+def to_plain(value: Any) -> Any:
+    """Reduce ``value`` to tensors and built-in values, which ``weights_only=True`` accepts."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if value is None or isinstance(value, Tensor | bool | int | float | str):
+        return value
+    if isinstance(value, Mapping):
+        return {to_plain(key): to_plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(to_plain(item) for item in value)
+    return str(value)
+
+
+def is_biased(key: str) -> bool:
+    """Tell whether a checkpoint key belongs to a biased branch."""
+    return key.endswith(('biased.weight', 'biased.bias'))
+
+
+def misfits(model: nn.Module, weights: Mapping[str, Tensor]) -> dict[str, str]:
+    """Give the reason for each key that differs, leaving out what inference does not use."""
+    own = model.state_dict()
+    found = {key: 'is not in the model' for key in weights if key not in own}
+    for key, tensor in own.items():
+        if key not in weights:
+            found[key] = 'is missing'
+        elif weights[key].shape != tensor.shape:
+            found[key] = f'has shape {tuple(weights[key].shape)}, not {tuple(tensor.shape)}'
+    return {
+        key: reason
+        for key, reason in found.items()
+        if not is_biased(key) and not key.endswith('num_batches_tracked')
+    }
+
+
+def refuse_misfits(path: str | Path, found: Mapping[str, str], remedy: str) -> None:
+    """Raise if ``found``, from :func:`misfits`, is not empty."""
+    if found:
+        reasons = abridge([f'{key} {reason}' for key, reason in found.items()], 3, '; ')
+        raise UserError(f'{path}: is for another model: {reasons}.\n{remedy}')

@@ -1,0 +1,125 @@
+"""Every patch for a stack or a version, each with its reason.
+
+A patch only turns a crash into the right result. Nothing that works in stock code changes.
+"""
+
+import functools
+import importlib.machinery
+import importlib.util
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from mmengine.config.utils import MODULE2PACKAGE
+from mmengine.logging import HistoryBuffer
+from torch import Tensor
+
+from mad_mm.errors import UserError
+
+HAS_SAFE_LOADING = torch.__version__ >= '2.6'
+
+
+@functools.cache
+def patch_stack() -> None:
+    """Apply the patches that must precede any use of MMSeg."""
+    _stand_in_for_compiled_ops()
+    # The fork's distribution is not named mmsegmentation, so `mmseg::` reports it as missing.
+    # The import name is found on both stacks.
+    MODULE2PACKAGE['mmseg'] = 'mmseg'
+    if HAS_SAFE_LOADING:
+        torch.serialization.add_safe_globals(stock_checkpoint_globals())
+
+
+class _MissingOps(ModuleType):
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        if name.startswith('__'):
+            raise AttributeError(name)
+
+        def refuse(*args: Any, **kwargs: Any) -> None:
+            raise UserError(
+                f'This model calls the compiled mmcv op {name}, and this mmcv has none.\n'
+                'Install an mmcv built with ops, or choose a head and loss that need none.'
+            )
+
+        return refuse
+
+
+def _stand_in_for_compiled_ops() -> None:
+    """MMSeg imports mmcv's compiled ops at once, though few models call them."""
+    if 'mmcv._ext' not in sys.modules and importlib.util.find_spec('mmcv._ext') is None:
+        ops = sys.modules['mmcv._ext'] = _MissingOps('mmcv._ext')
+        # With no loader, MMEngine still sees that the ops are missing.
+        ops.__spec__ = importlib.machinery.ModuleSpec('mmcv._ext', None)
+
+
+def stock_checkpoint_globals() -> list[Any]:
+    """List what the stock runner pickles beside tensors, which torch 2.6 and later refuse."""
+    numbers = (np.bool_, np.uint8, np.int32, np.int64, np.float32, np.float64)
+    rebuilders: list[Any] = [np.zeros(0).__reduce__()[0], np.float64(0).__reduce__()[0]]
+    return [
+        HistoryBuffer,
+        (_history_statistic, 'builtins.getattr'),
+        np.ndarray,
+        np.dtype,
+        *(type(np.dtype(number)) for number in numbers),
+        # NumPy 2 renamed the module, and files from either side must load.
+        *(
+            (function, f'numpy.{core}.multiarray.{function.__name__}')
+            for function in rebuilders
+            for core in ('core', '_core')
+        ),
+    ]
+
+
+def _history_statistic(owner: object, name: str) -> Callable[..., Any]:
+    """Stand in for ``getattr``, which would let a checkpoint reach any object."""
+    if owner is not HistoryBuffer or name not in ('min', 'max', 'mean', 'current'):
+        raise UserError(f'it asks for the attribute {name!r}')
+    return getattr(HistoryBuffer, name)
+
+
+@functools.cache
+def patch_losses() -> None:
+    """Mend stock losses. This imports MMSeg's models, so it is kept apart from the rest."""
+    from mmseg.models.losses import CrossEntropyLoss, FocalLoss
+
+    CrossEntropyLoss.forward = _weigh_valid_pixels_only(CrossEntropyLoss.forward)
+    FocalLoss.forward = _one_hot_on_cpu(FocalLoss.forward)
+
+
+def _weigh_valid_pixels_only(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """With ``class_weight``, stock looks up the ignored label's weight and raises IndexError."""
+
+    @functools.wraps(forward)
+    def patched(self: Any, logits: Tensor, label: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        softmax = not (self.use_sigmoid or self.use_mask)
+        mean = (kwargs.get('reduction_override') or self.reduction) == 'mean'
+        if self.class_weight is not None and softmax and mean and not args:
+            ignored = kwargs.get('ignore_index', -100)
+            if kwargs.get('avg_factor') is None and not 0 <= ignored < len(self.class_weight):
+                weights = logits.new_tensor(self.class_weight, dtype=torch.float32)
+                kwargs['avg_factor'] = weights[label[label != ignored]].sum()
+        return forward(self, logits, label, *args, **kwargs)
+
+    return patched
+
+
+def _one_hot_on_cpu(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """On the CPU, stock's focal loss slices its one-hot labels wrongly for several classes."""
+
+    @functools.wraps(forward)
+    def patched(
+        self: Any, logits: Tensor, label: Tensor, weight: Tensor | None = None, **kwargs: Any
+    ) -> Tensor:
+        if logits.is_cuda or logits.shape[1] == 1 or logits.shape == label.shape:
+            return forward(self, logits, label, weight, **kwargs)
+        valid = label != kwargs.get('ignore_index', 255)
+        one_hot = F.one_hot(label * valid, logits.shape[1]).movedim(-1, 1)
+        weight = valid if weight is None else valid * weight.view_as(valid)
+        return forward(self, logits, one_hot, weight.flatten().to(logits), **kwargs)
+
+    return patched

@@ -1,0 +1,28 @@
+"""Readers, label maps, transforms and samplers."""
+
+from mad_mm.datasets.base import DomainDataset
+from mad_mm.datasets.domains import Domains
+from mad_mm.datasets.folders import SegFolderDataset
+from mad_mm.datasets.samplers import ClassBalancedSampler
+from mad_mm.datasets.streets import (
+    CamVidDataset,
+    CityscapesDataset,
+    GTA5Dataset,
+    IDDADataset,
+    KITTIDataset,
+)
+from mad_mm.datasets.transforms import LoadImage, LoadLabel
+
+__all__ = [
+    'CamVidDataset',
+    'CityscapesDataset',
+    'ClassBalancedSampler',
+    'DomainDataset',
+    'Domains',
+    'GTA5Dataset',
+    'IDDADataset',
+    'KITTIDataset',
+    'LoadImage',
+    'LoadLabel',
+    'SegFolderDataset',
+]

@@ -1,0 +1,142 @@
+"""What every reader shares: a domain's name and folder, and the handling of faulty files."""
+
+import functools
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from mmengine.dataset import BaseDataset
+
+from mad_mm.datasets.images import MAX_MEGAPIXELS
+from mad_mm.datasets.survey import Depth, Finding, Sample, survey
+from mad_mm.errors import UserError, abridge
+
+
+class DomainDataset(BaseDataset):
+    """One domain. A subclass lists its samples and says how to inspect one.
+
+    A known dataset names its ``FOLDER`` under the data root, and says where to get it in
+    ``ORIGIN``. ``PARTS`` gives the arguments that select its training part, its validation part
+    if it has one, and the parts that are scored when it is a target.
+    """
+
+    FOLDER: ClassVar[str] = ''
+    LAYOUT: ClassVar[str] = ''
+    ORIGIN: ClassVar[str] = ''
+    PARTS: ClassVar[dict[str, list[dict[str, Any]]]] = {}
+
+    def __init__(
+        self,
+        *,
+        data_root: str | None = None,
+        domain: str | None = None,
+        skip_faulty: bool = False,
+        max_megapixels: float = MAX_MEGAPIXELS,
+        **kwargs: Any,
+    ) -> None:
+        if data_root is None and not self.FOLDER:
+            raise UserError(f'{type(self).__name__} needs data_root, the folder of its files.')
+        self.root = Path(data_root or default_data_root() / self.FOLDER).expanduser().absolute()
+        self.domain = domain or self.FOLDER or self.root.name
+        self.skip_faulty = skip_faulty
+        self.max_megapixels = max_megapixels
+        self.skipped: list[str] = []
+        lazy = kwargs.pop('lazy_init', False)
+        super().__init__(data_root=str(self.root), lazy_init=True, **kwargs)
+        self._metainfo['domain'] = self.domain
+        if not lazy:
+            self.full_init()
+
+    def list_samples(self) -> tuple[list[Sample], list[str]]:
+        """Return the samples, and a message for each file that has no place among them."""
+        raise NotImplementedError
+
+    def inspect(self, sample: Sample, depth: Depth) -> Finding:
+        """Read one sample, raising :class:`UserError` on a fault."""
+        raise NotImplementedError
+
+    def conventions(self) -> dict[str, Any]:
+        """Return the rules of reading that scores depend on, for ``results.json``."""
+        return {}
+
+    def whole_faults(self, counts: Sequence[int]) -> list[str]:
+        """Return the faults that show only in the summed class counts."""
+        return []
+
+    def expects_strays(self, strays: list[str]) -> bool:
+        """Tell whether these stray files are known leftovers, which need no asking to skip."""
+        return False
+
+    def survey(
+        self, samples: Sequence[Sample], depth: Depth, *, cached: bool = True
+    ) -> list[Finding]:
+        """Inspect ``samples``."""
+        key = ascii((type(self), depth, self.max_megapixels, self._metainfo, self.conventions()))
+        return survey(
+            samples,
+            functools.partial(self.inspect, depth=depth),
+            label=f'Reading {self.domain}',
+            cache_key=key if cached else None,
+        )
+
+    def samples(self) -> list[Sample]:
+        """Return the samples in use, in order."""
+        return [BaseDataset.get_data_info(self, index) for index in range(len(self))]
+
+    def load_data_list(self) -> list[Sample]:
+        samples, self.skipped = self.list_samples()
+        if self.skip_faulty:
+            findings = self.survey(samples, Depth.ALL)
+            samples = [s for s, found in zip(samples, findings, strict=True) if not found.skippable]
+            self.skipped += [found.fault for found in findings if found.skippable]
+        elif not self.expects_strays(self.skipped):
+            self.refuse(self.skipped, skippable=True)
+        if not samples:
+            raise self.not_found('no usable samples')
+        return samples
+
+    def refuse(self, faults: list[str], *, skippable: bool = False) -> None:
+        """Raise if there are ``faults``."""
+        if faults:
+            skip = ' Pass --skip-faulty to leave such files out.' if skippable else ''
+            lines = abridge(faults, 4, '\n')
+            raise UserError(f'{lines}\n`mad-mm check` lists every fault in {self.domain}.{skip}')
+
+    def not_found(self, cause: str) -> UserError:
+        """Return the error that says what goes where, and where to get it."""
+        lines = [f'{self.root}: {cause} for the domain {self.domain}.', f'Expected {self.LAYOUT}.']
+        if self.FOLDER:
+            lines.append(f'Get it from {self.ORIGIN}.')
+            lines.append(f'If it is elsewhere, pass --data-root DIR or --data {self.FOLDER}=DIR.')
+        return UserError('\n'.join(lines))
+
+    def listing(self) -> str:
+        """Return a short digest of the samples' names, by which two runs' data can be compared."""
+        names = ascii([sample['name'] for sample in self.samples()])
+        return hashlib.sha256(names.encode()).hexdigest()[:16]
+
+    def describe(self) -> dict[str, Any]:
+        """Return what was read and how, for ``results.json``."""
+        counts = {'samples': len(self), 'listing': self.listing(), 'skipped': self.skipped}
+        return {**counts, **self.conventions()}
+
+    def prepare_data(self, idx: int) -> Any:
+        info = self.get_data_info(idx)
+        tags = {'domain': self.domain, 'name': info['name']}
+        return tag(self.pipeline({**info, 'max_megapixels': self.max_megapixels}), **tags)
+
+
+def default_data_root() -> Path:
+    """Return ``MAD_MM_DATA``, or else ``data``."""
+    return Path(os.environ.get('MAD_MM_DATA') or 'data')
+
+
+def tag(packed: Any, **metainfo: Any) -> Any:
+    """Add metainfo to a pipeline's output, whatever keys its packing step keeps."""
+    if isinstance(packed, dict) and 'data_samples' in packed:
+        samples = packed['data_samples']  # A list, under test-time augmentation.
+        for sample in samples if isinstance(samples, list) else [samples]:
+            sample.set_metainfo(metainfo)
+    return packed

@@ -1,0 +1,82 @@
+"""Domains by name, and every scored domain as one dataset."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mmengine.registry import DATASETS as ANY_DATASET
+from torch.utils.data import ConcatDataset
+
+from mad_mm.datasets.base import DomainDataset, tag
+from mad_mm.errors import UserError
+from mad_mm.registry import DATASETS, type_name
+
+
+@DATASETS.register_module()
+class Domains(ConcatDataset):
+    """Datasets of any kind under one ``pipeline``, each with a ``domain`` name and a ``role``.
+
+    The role is ``'target'`` unless it is ``'source'``, for the source's validation part.
+    """
+
+    datasets: list[Any]
+
+    def __init__(self, *, datasets: Sequence[dict[str, Any]], pipeline: Sequence[Any]) -> None:
+        if not datasets:
+            raise UserError('There is no domain to score.\nName one with --target.')
+        built, self.domains = [], []
+        for config in datasets:
+            config = {**config, 'pipeline': pipeline}
+            role = config.pop('role', 'target')
+            if role not in ('source', 'target'):
+                raise UserError(f"A domain's role is 'source' or 'target', not {role!r}.")
+            name = None if reader_of(config) else config.pop('domain', type_name(config))
+            built.append(ANY_DATASET.build(config))
+            self.domains.append({**built[-1].metainfo, 'role': role})
+            self.domains[-1].setdefault('domain', name)
+        super().__init__(built)
+
+        names = [domain['domain'] for domain in self.domains]
+        if len(set(names)) < len(names):
+            raise UserError(f"Domains share a name: {names}.\nGive each its own domain='...'.")
+        if len({tuple(domain['classes']) for domain in self.domains}) > 1:
+            raise UserError(f'{names} differ in their classes.\nGive each the same class list.')
+        self._names = [
+            name for name, one in zip(names, built, strict=True) for _ in range(len(one))
+        ]
+
+    @property
+    def metainfo(self) -> dict[str, Any]:
+        first = self.domains[0]
+        shared = {key: first[key] for key in ('classes', 'palette') if key in first}
+        return {**shared, 'domains': self.domains}
+
+    def __getitem__(self, index: int) -> Any:
+        return tag(super().__getitem__(index), domain=self._names[index])
+
+
+def parts_of(dataset: Any) -> list[Any]:
+    """Return the datasets inside any wrappers."""
+    inner = getattr(dataset, 'datasets', [dataset.dataset] if hasattr(dataset, 'dataset') else [])
+    return [leaf for part in inner for leaf in parts_of(part)] or [dataset]
+
+
+def reader_of(config: dict[str, Any]) -> type[DomainDataset] | None:
+    """Return the class that a dataset config names, if it is one of our readers or a subclass."""
+    with ANY_DATASET.switch_scope_and_registry(config.get('_scope_')) as registry:
+        kind = registry.get(config['type']) if isinstance(config['type'], str) else config['type']
+    return kind if isinstance(kind, type) and issubclass(kind, DomainDataset) else None
+
+
+def known_domains() -> dict[str, type[DomainDataset]]:
+    """Return the reader of each dataset that ``--source`` and ``--target`` can name."""
+    readers = DATASETS.module_dict.values()
+    return {reader.FOLDER: reader for reader in readers if getattr(reader, 'FOLDER', '')}
+
+
+def domain_configs(name: str, part: str) -> list[dict[str, Any]]:
+    """Return the configs of a known domain's ``'train'``, ``'val'`` or ``'test'`` part."""
+    readers = known_domains()
+    if name not in readers:
+        raise UserError(f'{name} is no known domain.\nChoose from {", ".join(sorted(readers))}.')
+    kind = f'mad_mm.{readers[name].__name__}'
+    return [dict(type=kind, **options) for options in readers[name].PARTS.get(part, [])]

@@ -1,0 +1,81 @@
+"""Decoding pictures. Every picture is turned upright by its own EXIF tag, as viewers show it."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageFile, ImageOps
+
+from mad_mm.errors import BrokenFileError, UserError
+
+MAX_MEGAPIXELS = 100.0
+_ENDINGS = {'PNG': b'IEND\xaeB`\x82', 'JPEG': b'\xff\xd9'}
+_PILLOW_LIMIT = threading.Lock()
+
+
+@contextmanager
+def open_picture(path: str, max_megapixels: float) -> Iterator[ImageFile.ImageFile]:
+    """Open a picture's header. A failure to decode it, here or in the block, names the file."""
+    try:
+        with _PILLOW_LIMIT:  # Ours replaces Pillow's limit, which is global.
+            limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+            try:
+                picture = Image.open(path)
+            finally:
+                Image.MAX_IMAGE_PIXELS = limit
+        with picture:
+            if picture.width * picture.height > max_megapixels * 1e6:
+                raise UserError(
+                    f'{path}: {picture.width}×{picture.height} is past the limit of '
+                    f'{max_megapixels:g} megapixels. Shrink it, or pass --max-megapixels.'
+                )
+            yield picture
+    except UserError:
+        raise
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        if isinstance(error, FileNotFoundError | PermissionError):
+            cause = f'cannot be read ({error.strerror})'
+        elif os.path.getsize(path) == 0:
+            cause = 'is empty'
+        else:
+            cause = 'is cut short or damaged'
+        raise BrokenFileError(f'{path}: {cause}. Copy it again.') from error
+
+
+def upright_size(path: str, max_megapixels: float) -> tuple[int, int]:
+    """Return the height and width. The picture is decoded only if it looks cut short."""
+    with open_picture(path, max_megapixels) as picture:
+        # The base method, because the PNG one decodes the picture to look for a late tag.
+        orientation = Image.Image.getexif(picture).get(ExifTags.Base.Orientation)
+        with open(path, 'rb') as file:
+            file.seek(max(0, os.path.getsize(path) - 8))
+            ending = _ENDINGS.get(picture.format or '')
+            whole = ending is not None and file.read().endswith(ending)
+        if not whole:
+            return upright(picture).size[::-1]
+        return picture.size if orientation in (5, 6, 7, 8) else picture.size[::-1]
+
+
+def upright(picture: Image.Image) -> Image.Image:
+    """Decode ``picture`` and apply its EXIF orientation."""
+    picture.load()
+    ImageOps.exif_transpose(picture, in_place=True)
+    return picture
+
+
+def read_image(path: str, max_megapixels: float = MAX_MEGAPIXELS) -> np.ndarray:
+    """Return H×W×3 bytes in BGR order, as MMSeg's pipelines expect. Alpha is dropped."""
+    with open_picture(path, max_megapixels) as file:
+        picture = upright(file)
+        if picture.mode.startswith(('I', 'F')):
+            values = np.asarray(picture)
+            if picture.mode == 'F' or values.min() < 0 or values.max() > 0xFFFF:
+                raise UserError(
+                    f'{path}: holds 32-bit values of unknown range. Save it with 8 or 16 bits.'
+                )
+            return cv2.cvtColor((values >> 8).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+        rgb = picture if picture.mode == 'RGB' else picture.convert('RGB')
+        return cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2BGR)

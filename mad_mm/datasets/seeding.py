@@ -1,0 +1,56 @@
+"""Randomness that is derived, not saved. It gives exact resume and paired runs together."""
+
+import itertools
+import random
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+Draw = tuple[int, tuple[int, ...]]
+"""A dataset index, and the numbers that its pipeline is seeded from."""
+
+
+def reseed(*numbers: int) -> int:
+    """Seed Python's, NumPy's and torch's CPU generators from ``numbers``. Returns the seed."""
+    seed = random.Random(str(numbers)).getrandbits(63)
+    random.seed(seed)
+    np.random.seed(divmod(seed, 2**32))
+    torch.default_generator.manual_seed(seed)
+    return seed
+
+
+class NumberedBatches:
+    """Repeats any batch sampler without end, from batch ``start``, and numbers each draw.
+
+    Earlier batches are skipped as indices, so none of their samples is loaded.
+    """
+
+    def __init__(self, batch_sampler: Any, *, seed: int, rank: int, start: int) -> None:
+        self.batch_sampler = batch_sampler
+        self.seed, self.rank, self.start = seed, rank, start
+
+    def _batches(self) -> Iterator[list[int]]:
+        sampler = getattr(self.batch_sampler, 'sampler', self.batch_sampler)
+        for epoch in itertools.count():
+            if hasattr(sampler, 'set_epoch'):
+                sampler.set_epoch(epoch)
+            yield from self.batch_sampler
+
+    def __iter__(self) -> Iterator[list[Draw]]:
+        for number, batch in itertools.islice(enumerate(self._batches()), self.start, None):
+            yield [(index, (self.seed, number, self.rank, i)) for i, index in enumerate(batch)]
+
+
+class SeededDataset(Dataset):
+    """Seeds any dataset's pipeline from the draw, whichever worker runs it."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+
+    def __getitem__(self, draw: Draw) -> Any:
+        index, numbers = draw
+        reseed(*numbers)
+        return self.dataset[index]

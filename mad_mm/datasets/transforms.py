@@ -1,0 +1,57 @@
+"""The loading steps that our readers put in place of MMSeg's."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from mmcv.transforms import BaseTransform
+
+from mad_mm.datasets.images import MAX_MEGAPIXELS, read_image
+from mad_mm.datasets.labels import needs_resizing
+from mad_mm.errors import UserError
+from mad_mm.registry import TRANSFORMS, type_name
+
+
+@TRANSFORMS.register_module()
+class LoadImage(BaseTransform):
+    """Reads an image of any usual mode as upright BGR."""
+
+    def __init__(self, *, to_float32: bool = False) -> None:
+        self.to_float32 = to_float32
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        image = read_image(results['img_path'], results.get('max_megapixels', MAX_MEGAPIXELS))
+        results['img'] = image.astype(np.float32) if self.to_float32 else image
+        results['img_shape'] = results['ori_shape'] = image.shape[:2]
+        return results
+
+
+@TRANSFORMS.register_module()
+class LoadLabel(BaseTransform):
+    """Reads a mask through its reader's label map, at the image's original size."""
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        path, size = results['seg_map_path'], results['ori_shape']
+        label = results['labels'].read(path, results['max_megapixels'])
+        if needs_resizing(path, label.shape, size):
+            label = cv2.resize(label, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        results['gt_seg_map'] = label
+        results['seg_fields'] = ['gt_seg_map']
+        return results
+
+
+def with_our_loaders(steps: Any) -> Any:
+    """Replace the stock loaders, which would skip the label map and every check."""
+    if isinstance(steps, list | tuple):
+        return [with_our_loaders(step) for step in steps]
+    if not isinstance(steps, dict):
+        return steps
+    if type_name(steps) == 'LoadImageFromFile':
+        return LoadImage(to_float32=steps.get('to_float32', False))
+    if type_name(steps) == 'LoadAnnotations':
+        if steps.get('reduce_zero_label'):
+            raise UserError('Set reduce_zero_label on the dataset, not on LoadAnnotations.')
+        return LoadLabel()
+    if 'transforms' in steps:
+        return {**steps, 'transforms': with_our_loaders(steps['transforms'])}
+    return steps

@@ -1,0 +1,107 @@
+"""Small configs, files and processes that many tests need."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmengine import Config
+from mmengine.structures import PixelData
+from mmseg.structures import SegDataSample
+from PIL import Image
+
+from mad_mm import config_path
+from mad_mm.checkpoints import read_checkpoint
+
+REPO = Path(__file__).parents[1]
+PIPELINE = [dict(type=name) for name in ('LoadImageFromFile', 'LoadAnnotations', 'PackSegInputs')]
+
+
+def tiny_config(root, name='mad/dsu_gta2city', steps=4, **options):
+    """A gta2city config with a very narrow ResNet, on the `streets` fixture."""
+    config = Config.fromfile(config_path(name))
+    augmented = [
+        *PIPELINE[:2],
+        dict(type='RandomCrop', crop_size=(48, 64)),
+        dict(type='RandomFlip', prob=0.5),
+        dict(type='PhotoMetricDistortion'),
+        PIPELINE[2],
+    ]
+    config.merge_from_dict(
+        {
+            'model.backbone': dict(
+                depth=18,
+                stem_channels=4,
+                base_channels=4,
+                init_cfg=None,
+                norm_eval=False,
+                norm_cfg=dict(requires_grad=True),
+            ),
+            'model.decode_head': dict(in_channels=32, dilations=(1, 2)),
+            'train_dataloader.num_workers': 0,
+            'train_dataloader.dataset': dict(pipeline=augmented, data_root=str(root / 'gta5')),
+            'test_dataloader.num_workers': 0,
+            'test_dataloader.dataset.pipeline': PIPELINE,
+            'test_dataloader.dataset.datasets.0.data_root': str(root / 'cityscapes'),
+            'total_batch_size': 2,
+            'train_cfg.max_iters': steps,
+            'optim_wrapper.optimizer.lr': 0.01,
+            'param_scheduler.0.end': 2 * steps,
+            'randomness.seed': 0,
+            'work_dir': 'run',
+        }
+    )
+    config.merge_from_dict(options)
+    return config
+
+
+def with_validation(root):
+    """Options for `tiny_config` that validate on the source every two iterations."""
+    dataset = dict(type='mad_mm.GTA5Dataset', data_root=str(root / 'gta5'), pipeline=PIPELINE)
+    return {
+        'val_dataloader': dict(
+            batch_size=2,
+            num_workers=0,
+            sampler=dict(type='DefaultSampler', shuffle=False),
+            dataset=dict(dataset, indices=4),
+        ),
+        'val_cfg': dict(type='ValLoop'),
+        'val_evaluator': dict(type='mad_mm.DomainIoU'),
+        'train_cfg.val_interval': 2,
+        'default_hooks.checkpoint.save_best': 'mIoU',
+    }
+
+
+def dumped(config, path='config.py'):
+    Config(config.to_dict(), format_python_code=False).dump(str(path))
+    return str(path)
+
+
+def weights(folder):
+    return read_checkpoint(Path(folder, 'last_checkpoint').read_text())['state_dict']
+
+
+def assert_same_weights(first, second):
+    assert first.keys() == second.keys()
+    assert [key for key in first if not torch.equal(first[key], second[key])] == []
+
+
+def samples_of(labels):
+    return [SegDataSample(gt_sem_seg=PixelData(data=label[None])) for label in labels]
+
+
+def save(path, picture, **options):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture).save(path, **options)
+    return str(path)
+
+
+def python(*arguments, status=0, **options):
+    """Run Python in a new process, and return what it printed."""
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
