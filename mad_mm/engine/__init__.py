@@ -1,0 +1,26 @@
+"""Hooks, loops and wrappers. All behaviour lives in these, so any ``Runner`` can use it."""
+
+from mad_mm.engine.checkpoint_hook import CheckpointHook
+from mad_mm.engine.finite_hook import FiniteLossHook
+from mad_mm.engine.progress_hook import ProgressHook
+from mad_mm.engine.results_hook import ResultsHook
+from mad_mm.engine.scoring_loops import TestLoop, ValLoop
+from mad_mm.engine.stage_hook import MADStageHook
+from mad_mm.engine.style_hook import StyleHook
+from mad_mm.engine.train_loops import EpochLoop, StepLoop
+from mad_mm.engine.wrappers import CPUAmpOptimWrapper, CPUDistributedDataParallel
+
+__all__ = [
+    'CPUAmpOptimWrapper',
+    'CPUDistributedDataParallel',
+    'CheckpointHook',
+    'EpochLoop',
+    'FiniteLossHook',
+    'MADStageHook',
+    'ProgressHook',
+    'ResultsHook',
+    'StepLoop',
+    'StyleHook',
+    'TestLoop',
+    'ValLoop',
+]

@@ -1,0 +1,74 @@
+"""What makes a run one experiment, so that resuming can refuse another."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+from mmengine.runner import Runner
+
+from mad_mm.checkpoints import to_plain
+from mad_mm.datasets import DomainDataset
+
+_SECTIONS = (
+    'model',
+    'train_dataloader',
+    'train_cfg',
+    'optim_wrapper',
+    'param_scheduler',
+    'auto_scale_lr',
+    'default_hooks',
+    'custom_hooks',
+    'val_dataloader',
+)
+# These say where files are, how fast they are loaded, and what is logged or saved.
+_HARMLESS = (
+    '*._scope_',
+    '*.data_root',
+    '*.max_megapixels',
+    '*.skip_faulty',
+    '*.init_cfg.checkpoint*',
+    '*_dataloader.*_workers',
+    '*_dataloader.pin_memory',
+    '*_dataloader.prefetch_factor',
+    'val_dataloader.batch_size',
+    'model.test_cfg.*',
+    'default_hooks.checkpoint.interval',
+    'default_hooks.checkpoint.max_keep_ckpts',
+    'default_hooks.logger.*',
+    'default_hooks.visualization.*',
+)
+
+
+def describe_experiment(runner: Runner) -> dict[str, str]:
+    """Return every setting that shapes the weights or their choice, under its dotted name."""
+    config = to_plain(runner.cfg.to_dict())
+    settings = {
+        name: repr(value)
+        for section in _SECTIONS
+        for name, value in _flatten(section, config.get(section))
+        if not any(fnmatchcase(name, pattern) for pattern in _HARMLESS)
+    }
+    dataset = runner.train_dataloader.dataset
+    files = f'{len(dataset)} samples'
+    if isinstance(dataset, DomainDataset):
+        files += f' with listing {dataset.listing()}'
+    return {**settings, 'the training set': files, 'the process count': str(runner.world_size)}
+
+
+def differences(before: dict[str, str], now: dict[str, str]) -> list[str]:
+    """Name each setting that differs."""
+    return [
+        f'{name} was {before.get(name, "unset")}, and is now {now.get(name, "unset")}'
+        for name in {**before, **now}
+        if before.get(name) != now.get(name)
+    ]
+
+
+def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, list | tuple):
+        value = dict(enumerate(value))
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _flatten(f'{name}.{key}', item)
+    elif value is not None:
+        yield name, value

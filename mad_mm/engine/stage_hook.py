@@ -1,0 +1,82 @@
+"""The hook that starts the general branch's training at T."""
+
+from typing import Any
+
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from mad_mm.engine.state import SHOWN, accumulation, total_steps
+from mad_mm.errors import UserError
+from mad_mm.models.staged import Staged
+from mad_mm.registry import HOOKS
+
+_UNTRAINED = 'the general branch has not been trained yet'
+
+
+@HOOKS.register_module()
+class MADStageHook(Hook):
+    """Puts every MAD head in stage two once ``threshold`` of the optimizer steps are done.
+
+    The stage follows from the runner's progress, in iteration- and epoch-based loops alike.
+    """
+
+    # After the logger and the schedulers have seen a score, and before the checkpoint hook.
+    priority = 80
+
+    def __init__(self, threshold: float = 0.06) -> None:
+        if not 0 <= threshold < 1:
+            raise UserError(
+                f'threshold is a share of training, from 0 to below 1, but is {threshold!r}.'
+            )
+        self.threshold = threshold
+        self._heads: list[Staged] = []
+        self._stage: int | None = None  # In which the present weights were last trained.
+
+    def stage_at(self, runner: Runner, iteration: int) -> int:
+        """Return the stage of the optimizer step that ``iteration``, from 0, is part of."""
+        progress = iteration // accumulation(runner) / total_steps(runner)
+        return 2 if progress >= self.threshold else 1
+
+    def before_train(self, runner: Runner) -> None:
+        self._heads = [part for part in runner.model.modules() if isinstance(part, Staged)]
+        if not self._heads:
+            raise UserError(
+                'The config has MADStageHook, but its model has no MAD head.\nName one, as in '
+                "model = dict(decode_head=dict(type='mad_mm.MADPSPHead')), or remove the hook."
+            )
+        self._stage = self.stage_at(runner, runner.iter - 1) if runner.iter else None
+        if self.stage_at(runner, runner.max_iters - 1) == 1:
+            runner.logger.warning(
+                'MAD: this run ends in stage one, so its general branch will not be trained. '
+                'Run more steps, or lower the threshold.'
+            )
+
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
+        stage = self.stage_at(runner, runner.iter)
+        if stage != self._stage:
+            step = f'step {runner.iter // accumulation(runner) + 1} of {total_steps(runner)}'
+            if stage == 1:
+                runner.logger.info(f'MAD: stage one from {step}. Only the biased branch learns.')
+            else:
+                message = f'MAD: stage two from {step}. The general branch now learns too.'
+                runner.logger.info(message, extra=SHOWN)
+        self._stage = stage
+        for head in self._heads:
+            head.stage = stage
+
+    def after_val_epoch(self, runner: Runner, metrics: dict[str, float] | None = None) -> None:
+        if self._stage == 1 and self._heads and metrics:
+            runner.logger.info(
+                f'MAD: {_UNTRAINED}, so this score cannot become the best checkpoint.', extra=SHOWN
+            )
+            metrics.clear()
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        checkpoint['meta']['mad_stage'] = self._stage
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        self._stage = checkpoint.get('meta', {}).get('mad_stage')
+
+    def before_test(self, runner: Runner) -> None:
+        if self._stage == 1:
+            runner.logger.warning(f'MAD: these weights are from stage one: {_UNTRAINED}.')

@@ -1,0 +1,33 @@
+"""Questions that several hooks ask of a runner."""
+
+import math
+
+from mmengine.model import BaseTTAModel, is_model_wrapper
+from mmengine.runner import Runner
+from torch import nn
+
+SHOWN = {'shown': True}
+"""Pass as ``extra`` to a log call whose message belongs on the quiet console too."""
+
+
+def bare_model(runner: Runner) -> nn.Module:
+    """Return the model inside any distributed or test-time wrapper."""
+    model = runner.model
+    while is_model_wrapper(model) or isinstance(model, BaseTTAModel):
+        model = model.module
+    return model
+
+
+def accumulation(runner: Runner) -> int:
+    """Return the number of iterations in one optimizer step."""
+    return getattr(runner.optim_wrapper, '_accumulative_counts', 1)
+
+
+def total_steps(runner: Runner) -> int:
+    """Return the number of optimizer steps to be run."""
+    return math.ceil(runner.max_iters / accumulation(runner))
+
+
+def between_steps(runner: Runner, iterations: int) -> bool:
+    """Tell whether no gradient is pending after this many iterations."""
+    return iterations % accumulation(runner) == 0 or iterations == runner.max_iters

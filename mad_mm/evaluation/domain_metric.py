@@ -1,0 +1,78 @@
+"""A confusion matrix for each domain, in constant memory and over any number of processes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from mmengine.dist import all_gather_object, get_dist_info
+from mmengine.evaluator import BaseMetric
+
+from mad_mm.evaluation.scores import HEADLINES
+
+
+class DomainMetric(BaseMetric):
+    """Gives ``<domain>/<score>`` over ``Domains``, and the bare score over a single dataset.
+
+    After ``evaluate``, ``report`` holds all that ``results.json`` says of each domain's scores.
+    """
+
+    default_prefix = ''
+
+    def __init__(self, *, prefix: str | None = None) -> None:
+        super().__init__(prefix=prefix)
+        self.report: dict[str, dict[str, Any]] = {}
+        self.source: dict[str, Any] | None = None
+        """The metainfo of the dataset that the model was trained on, where it is known."""
+        self._reset()
+
+    def count(self, sample: dict[str, Any]) -> np.ndarray:
+        """Return one sample's K×K counts."""
+        raise NotImplementedError
+
+    def score(self, confusion: np.ndarray, domain: dict[str, Any]) -> dict[str, Any]:
+        """Return the scores of the domain with this metainfo."""
+        raise NotImplementedError
+
+    @property
+    def domains(self) -> list[dict[str, Any]]:
+        meta = self.dataset_meta
+        return meta.get('domains') or [{'domain': 'val', 'role': 'source', **meta}]
+
+    def _reset(self) -> None:
+        self._counts: dict[str, Any] = {}
+        self._samples: Counter[str] = Counter()
+        self._last: tuple[str, np.ndarray] | None = None
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+        for sample in data_samples:
+            several = 'domains' in self.dataset_meta
+            name = sample['domain'] if several else self.domains[0]['domain']
+            self._last = name, self.count(sample)
+            self._counts[name] = self._counts.get(name, 0) + self._last[1]
+            self._samples[name] += 1
+
+    def evaluate(self, size: int) -> dict[str, float]:
+        rank, world_size = get_dist_info()
+        # DefaultSampler evens out the processes by giving some a repeat as their last sample.
+        if self._last and (self._samples.total() - 1) * world_size + rank >= size:
+            self._counts[self._last[0]] -= self._last[1]
+            self._samples[self._last[0]] -= 1
+        parts = all_gather_object((self._counts, self._samples))
+        self._reset()
+        metrics = self.compute_metrics(parts)
+        return {f'{self.prefix}/{k}': v for k, v in metrics.items()} if self.prefix else metrics
+
+    def compute_metrics(self, results: list[Any]) -> dict[str, float]:
+        self.report, metrics = {}, {}
+        for domain in self.domains:
+            name = domain['domain']
+            confusion = np.sum([counts[name] for counts, _ in results if name in counts], 0)
+            self.report[name] = scores = {
+                'role': domain['role'],
+                'samples': sum(samples[name] for _, samples in results),
+                **self.score(confusion, domain),
+            }
+            prefix = f'{name}/' if 'domains' in self.dataset_meta else ''
+            metrics.update({prefix + key: scores[key] for key in HEADLINES if key in scores})
+        return metrics

@@ -1,0 +1,78 @@
+"""mIoU, mAcc and per-class scores for each domain."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from mad_mm.errors import UserError
+from mad_mm.evaluation.domain_metric import DomainMetric
+from mad_mm.evaluation.scores import segmentation_scores
+from mad_mm.files import atomic_path
+from mad_mm.registry import METRICS
+
+
+@METRICS.register_module()
+class DomainIoU(DomainMetric):
+    """Scores segmentation from exact integer counts.
+
+    Args:
+        exclude: Classes to leave out of the means. By default, those that the source lacks.
+        output_dir: Where to write each prediction, as ``<domain>/<name>.png``.
+        keep_results: Has no effect. MMSeg's ``--out`` sets it.
+    """
+
+    def __init__(
+        self,
+        *,
+        exclude: Sequence[str] | None = None,
+        ignore_index: int = 255,
+        output_dir: str | None = None,
+        keep_results: bool = False,
+        prefix: str | None = None,
+    ) -> None:
+        super().__init__(prefix=prefix)
+        self.exclude, self.ignore_index, self.output_dir = exclude, ignore_index, output_dir
+
+    def count(self, sample: dict[str, Any]) -> np.ndarray:
+        size = len(self.dataset_meta['classes'])
+        prediction = sample['pred_sem_seg']['data']
+        label = sample['gt_sem_seg']['data'].to(prediction.device)
+        path = sample.get('seg_map_path', 'A mask')
+        if label.numel() != prediction.numel() or label.shape[-1] != prediction.shape[-1]:
+            raise UserError(
+                f'{path}: has shape {tuple(label.shape)}, and its prediction '
+                f'{tuple(prediction.shape)}.\nA mask must be one channel of the size of its image, '
+                'and the test pipeline must load it after resizing.'
+            )
+        if self.output_dir:
+            self._write(sample, prediction.reshape(label.shape[-2:]))
+        valid = label.flatten() != self.ignore_index
+        label, prediction = label.flatten()[valid].long(), prediction.flatten()[valid].long()
+        for values, what in ((label, 'holds'), (prediction, 'is predicted as')):
+            if len(values) and int(values.max()) >= size:
+                raise UserError(
+                    f'{path}: {what} {int(values.max())}, but the dataset has {size} classes.\n'
+                    "Make the dataset's classes, the masks and num_classes agree."
+                )
+        counts = torch.bincount(label * size + prediction, minlength=size * size)
+        return counts.view(size, size).cpu().numpy()
+
+    def _write(self, sample: dict[str, Any], prediction: torch.Tensor) -> None:
+        name = Path(sample.get('name', '')).parent / Path(sample['img_path']).stem
+        mask = prediction.byte().cpu().numpy() + int(sample.get('reduce_zero_label', False))
+        with atomic_path(Path(str(self.output_dir), sample.get('domain', ''), f'{name}.png')) as f:
+            Image.fromarray(mask).save(f)
+
+    def score(self, confusion: np.ndarray, domain: dict[str, Any]) -> dict[str, Any]:
+        source = self.source or next((d for d in self.domains if d['role'] == 'source'), {})
+        return segmentation_scores(
+            confusion,
+            list(domain['classes']),
+            domain=domain['domain'],
+            merge=domain.get('merge', {}),
+            exclude=source.get('absent', ()) if self.exclude is None else self.exclude,
+        )

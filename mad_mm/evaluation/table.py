@@ -1,0 +1,45 @@
+"""Scores as a table for the console."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from prettytable import PrettyTable
+
+from mad_mm.evaluation.scores import HEADLINES
+
+
+def new_table(header: Sequence[str]) -> PrettyTable:
+    """Return a table whose first column is text and whose others are figures."""
+    table = PrettyTable(header=False, align='r')
+    table.add_row(list(header), divider=True)
+    table.align[table.field_names[0]] = 'l'
+    return table
+
+
+def score_table(results: dict[str, Any]) -> str:
+    """Lay out ``results.json``, with a column for each domain."""
+    domains, mean = results['domains'], results.get('target_mean')
+    columns = [*domains.values(), *([mean] if mean else [])]
+    table = new_table(['', *domains, *(['target mean'] if mean else [])])
+    for key in ('role', 'samples'):
+        table.add_row([key, *(column.get(key, '') for column in columns)], divider=key == 'samples')
+    names = [c for c in results['classes'] if any(c in d['per_class'] for d in domains.values())]
+    for name in names:
+        cells = [_per_class(column, name) for column in columns]
+        table.add_row([name, *cells], divider=name == names[-1])
+    for key in (key for key in HEADLINES if key in columns[0]):
+        table.add_row([key, *(f'{column[key]:.2f}' for column in columns)])
+    lines = [table.get_string()]
+    if any(len(domain['per_class']) < len(names) for domain in domains.values()):
+        lines.append('A dash marks a class that this domain lacks. The means leave it out.')
+    for name, domain in domains.items():
+        if skipped := len(domain.get('skipped', ())):
+            lines.append(f'{name}: {skipped} faulty files were skipped. results.json names them.')
+    return '\n'.join(lines)
+
+
+def _per_class(column: dict[str, Any], name: str) -> str:
+    if 'per_class' not in column:
+        return ''
+    scores = column['per_class'].get(name)
+    return f'{scores.get("IoU", scores["Acc"]):.2f}' if scores else '-'

@@ -1,0 +1,23 @@
+"""``MAD<Name>`` for DeepLabV2Head and for each of MMSeg's heads.
+
+Heads that cannot take MAD are registered too, so that building one gives the reason.
+"""
+
+from mmseg.models import decode_heads as stock
+
+from mad_mm.models.deeplab_v2_head import DeepLabV2Head
+from mad_mm.models.mad_head import MADHeadMixin
+from mad_mm.registry import MODELS
+
+HEADS = [DeepLabV2Head, *(getattr(stock, name) for name in sorted(set(stock.__all__)))]
+
+
+def _register(prefix: str, mixin: type) -> None:
+    for head in HEADS:
+        name = prefix + head.__name__
+        namespace = {'__module__': __name__, '__doc__': f'{head.__name__} with {mixin.__name__}.'}
+        # The module attribute lets the class be imported and pickled.
+        globals()[name] = MODELS.register_module(module=type(name, (mixin, head), namespace))
+
+
+_register('MAD', MADHeadMixin)

@@ -1,0 +1,109 @@
+"""The mixin that adds MAD to a decode head."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mmseg.models.decode_heads.cascade_decode_head import BaseCascadeDecodeHead
+from mmseg.models.decode_heads.decode_head import BaseDecodeHead
+from mmseg.models.losses import CrossEntropyLoss
+from mmseg.models.losses.cross_entropy_loss import binary_cross_entropy
+from mmseg.structures import SegDataSample
+from torch import Tensor, nn
+
+from mad_mm.errors import UserError
+from mad_mm.models.staged import Staged
+from mad_mm.nn import BiasedBranch, DilatedClassifier
+
+
+class MADHeadMixin(Staged):
+    """Put it before any head whose ``forward`` ends in one ``cls_seg`` call.
+
+    The head's own classifier is the general branch, so ``forward``, ``predict`` and the
+    checkpoint keys stay stock. Both branches are trained with the head's configured losses.
+    """
+
+    def __init__(
+        self: Any,
+        *args: Any,
+        num_biased_heads: int = 3,
+        pooling: str = 'max',
+        cce_weight: float = 1.0,
+        reg_weight: float = 1.0,
+        general_weight: float = 1.0,
+        **kwargs: Any,
+    ) -> None:
+        if reason := _obstacle(plain_head(type(self))):
+            raise self._refusal(reason)
+        super().__init__(*args, **kwargs)
+        if not isinstance(getattr(self, 'conv_seg', None), nn.Conv2d | DilatedClassifier):
+            raise self._refusal('it has no conv_seg classifier to serve as the general branch')
+        self.biased = BiasedBranch(
+            self.conv_seg,
+            num_heads=num_biased_heads,
+            pooling=pooling,
+            std=0.01,
+            cce_weight=cce_weight,
+            reg_weight=reg_weight,
+            general_weight=general_weight,
+        )
+        for loss in self.loss_decode.modules():
+            if self.out_channels == 1 and isinstance(loss, CrossEntropyLoss):
+                # A softmax over one channel is constant.
+                loss.use_sigmoid, loss.cls_criterion = True, binary_cross_entropy
+
+    def loss(
+        self: Any, inputs: Sequence[Tensor], samples: list[SegDataSample], train_cfg: Any = None
+    ) -> dict[str, Tensor]:
+        stage = self.current_stage()
+        features = self._classifier_input(inputs)
+        return self.biased.loss(
+            self.conv_seg, features, lambda logits: self._criterion(logits, samples), stage=stage
+        )
+
+    def _criterion(self: Any, logits: Tensor, samples: list[SegDataSample]) -> dict[str, Tensor]:
+        if any((sample.gt_sem_seg.data != self.ignore_index).any() for sample in samples):
+            return self.loss_by_feat(logits, samples)
+        # With no valid pixel, some stock losses raise and others give NaN.
+        names = [
+            loss.loss_name for loss in self.loss_decode.modules() if hasattr(loss, 'loss_name')
+        ]
+        return {**dict.fromkeys(names, logits.sum() * 0), 'acc_seg': logits.new_zeros(1)}
+
+    def _classifier_input(self: Any, inputs: Sequence[Tensor]) -> Tensor:
+        """Run the head up to its classifier, which both branches then share as one product."""
+        seen: list[Tensor] = []
+
+        def pass_through(features: Tensor) -> Tensor:
+            seen.append(features)
+            return features
+
+        self.conv_seg.forward = pass_through
+        try:
+            output = self.forward(inputs)
+        finally:
+            del self.conv_seg.forward
+        if len(seen) != 1 or output is not seen[0]:
+            raise self._refusal('its forward does not end by returning one cls_seg call')
+        return output
+
+    def _refusal(self, reason: str) -> UserError:
+        return UserError(
+            f'{plain_head(type(self)).__name__} cannot take MAD: {reason}.\n'
+            'Use a head with one plain classifier, such as FCNHead, PSPHead or SegformerHead, '
+            'or train this one without MAD.'
+        )
+
+
+def plain_head(head: type) -> type:
+    """Return the class that ``head`` adds MAD to."""
+    return next(base for base in head.__mro__ if not issubclass(base, Staged))
+
+
+def _obstacle(head: type) -> str | None:
+    if issubclass(head, BaseCascadeDecodeHead):
+        return "it is one stage of a cascade, and depends on another head's output"
+    if not issubclass(head, BaseDecodeHead):
+        return 'it classifies masks, and has no per-pixel cls_seg classifier'
+    if any(getattr(head, m) is not getattr(BaseDecodeHead, m) for m in ('loss', 'loss_by_feat')):
+        return 'it has several outputs, or a loss of its own'
+    return None

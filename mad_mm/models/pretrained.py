@@ -1,0 +1,72 @@
+"""Pretrained weights by hub name or from a file, with no key left unfilled."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from mmengine.logging import print_log
+from mmengine.model import BaseModule, update_init_info
+from torch import nn
+
+from mad_mm.checkpoints import misfits, read_checkpoint, refuse_misfits
+from mad_mm.errors import UserError
+from mad_mm.registry import WEIGHT_INITIALIZERS
+
+_REMEDY = (
+    'Give fitting weights with --cfg-options model.backbone.init_cfg.checkpoint=FILE_OR_HUB_NAME, '
+    'or start from random ones with model.backbone.init_cfg=None.'
+)
+
+
+@WEIGHT_INITIALIZERS.register_module()
+class Pretrained:
+    """An ``init_cfg`` that fills every key of its module, or raises.
+
+    Args:
+        checkpoint: A local file or a Hugging Face name such as ``timm/resnet18.a1_in1k``. A dict
+            from depths to those follows the backbone's ``depth``.
+        prefix: Takes only the file's keys below this name, such as ``'backbone'``.
+    """
+
+    def __init__(self, checkpoint: str | Mapping[int, str], prefix: str = '') -> None:
+        self.checkpoint = checkpoint
+        self.prefix = prefix and prefix.rstrip('.') + '.'
+
+    def __call__(self, module: nn.Module) -> None:
+        name = self.checkpoint
+        if isinstance(name, Mapping):
+            if (depth := getattr(module, 'depth', 0)) not in name:
+                raise UserError(f'The config names no weights for depth {depth}.\n{_REMEDY}')
+            name = name[depth]
+        # A part that the module lacks whole, such as ImageNet's classifier, is left out.
+        parts = {key.partition('.')[0] for key in module.state_dict()}
+        weights = {
+            key.removeprefix(self.prefix): value
+            for key, value in read_checkpoint(fetch(name))['state_dict'].items()
+            if key.startswith(self.prefix)
+            and key.removeprefix(self.prefix).partition('.')[0] in parts
+        }
+        refuse_misfits(name, misfits(module, weights), _REMEDY)
+        module.load_state_dict(weights, strict=False)
+        print_log(f'Loaded pretrained weights from {name}', logger='current')
+        if hasattr(module, '_params_init_info'):
+            update_init_info(module, init_info=f'Pretrained: {name}')
+        for part in list(module.modules())[1:]:  # Or each would now initialise itself again.
+            if isinstance(part, BaseModule) or hasattr(part, 'init_weights'):
+                part.is_init = True
+
+
+def fetch(name: str) -> Path:
+    """Return the local file for a path or a hub name, downloading it if need be."""
+    path = Path(name).expanduser()
+    is_file_name = path.suffix in ('.pth', '.pt', '.bin', '.safetensors')
+    if path.exists() or is_file_name or not re.fullmatch(r'[\w-]+/[\w.-]+', name):
+        return path
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, 'model.safetensors'))
+    except Exception as error:  # The hub client's errors have no common base.
+        raise UserError(
+            f'{name}: cannot be downloaded from huggingface.co ({type(error).__name__}).\n{_REMEDY}'
+        ) from error

@@ -1,0 +1,18 @@
+"""What ``MADStageHook`` needs of a head."""
+
+from mad_mm.errors import UserError
+
+
+class Staged:
+    """A head whose losses depend on the training stage, which the hook sets before each step."""
+
+    stage: int | None = None
+
+    def current_stage(self) -> int:
+        if self.stage is None:
+            raise UserError(
+                f'{type(self).__name__} is being trained without MADStageHook, so it would never '
+                'leave stage one.\nAdd to the config: '
+                "default_hooks = dict(mad=dict(type='mad_mm.MADStageHook'))"
+            )
+        return self.stage
