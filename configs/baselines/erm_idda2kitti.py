@@ -1,0 +1,7 @@
+_base_ = [
+    '../_base_/models/segformer_head_r18.py',
+    '../_base_/datasets/idda2kitti.py',
+    '../_base_/schedules/adamw_short.py',
+    '../_base_/default_runtime.py',
+]
+default_hooks = dict(checkpoint=dict(interval=100))

@@ -1,0 +1,81 @@
+"""Config edits that give a stock config our scores, exact resume and safe checkpoints."""
+
+from typing import Any
+
+from mmengine import Config
+
+from mad_mm.registry import type_name
+
+_LOOPS = {
+    'IterBasedTrainLoop': 'StepLoop',
+    'EpochBasedTrainLoop': 'EpochLoop',
+    'ValLoop': 'ValLoop',
+    'TestLoop': 'TestLoop',
+}
+
+
+def adopt(config: Config) -> None:
+    """Put our drop-in components in place of stock ones. A project's own are left as they are."""
+    config.setdefault('default_hooks', {})
+    hooks = config.default_hooks
+    if config.get('train_cfg') and 'type' not in config.train_cfg:
+        by_epoch = config.train_cfg.pop('by_epoch')
+        config.train_cfg.type = 'EpochBasedTrainLoop' if by_epoch else 'IterBasedTrainLoop'
+    for key, default in (('train_cfg', None), ('val_cfg', 'ValLoop'), ('test_cfg', 'TestLoop')):
+        if (loop := config.get(key)) is not None:
+            loop.setdefault('type', default)
+            if _is_stock(loop) and type_name(loop) in _LOOPS:
+                loop.type = f'mad_mm.{_LOOPS[type_name(loop)]}'
+
+    hooks.setdefault('checkpoint', dict(type='CheckpointHook', interval=1))
+    checkpoint = hooks.checkpoint or {}
+    local = not checkpoint.get('backend_args') and '://' not in str(checkpoint.get('out_dir'))
+    if local and type_name(checkpoint) == 'CheckpointHook' and _is_stock(checkpoint):
+        checkpoint['type'] = 'mad_mm.CheckpointHook'
+    hooks.setdefault('finite', dict(type='mad_mm.FiniteLossHook'))
+    if config.get('test_dataloader'):
+        _adopt_scoring(config)
+
+
+def _adopt_scoring(config: Config) -> None:
+    evaluator = config.test_evaluator
+    metrics = list(evaluator) if isinstance(evaluator, list | tuple) else [evaluator]
+    if not any(type_name(metric).startswith('Domain') for metric in metrics):
+        stock = next((metric for metric in metrics if type_name(metric) == 'IoUMetric'), None)
+        if stock is None or stock.get('format_only'):
+            return
+        ours = dict(type='mad_mm.DomainIoU', ignore_index=stock.get('ignore_index', 255))
+        config.test_evaluator = [ours, *metrics]
+    config.default_hooks.setdefault('results', dict(type='mad_mm.ResultsHook'))
+
+    if type_name(config.test_dataloader.dataset) != 'Domains':
+        parts = leaves(config.test_dataloader.dataset)
+        sources = {_origin(part) for part in leaves(config.get('train_dataloader'))}
+        pipeline, names = parts[0].get('pipeline'), []
+        for part in parts:
+            part.pop('pipeline', None)
+            part.role = 'source' if _origin(part) in sources else 'target'
+            if not str(part.type).startswith('mad_mm.'):
+                names.append(name := type_name(part).removesuffix('Dataset').lower())
+                number = names.count(name)
+                part.setdefault('domain', name if number == 1 else f'{name}_{number}')
+        config.test_dataloader.dataset = dict(
+            type='mad_mm.Domains', datasets=parts, pipeline=pipeline
+        )
+
+
+def leaves(config: Any) -> list[Any]:
+    """Return the dataset configs inside a loader's or a wrapper's."""
+    if not config:
+        return []
+    parts = config.get('datasets') or ([config['dataset']] if 'dataset' in config else None)
+    return [config] if parts is None else [leaf for part in parts for leaf in leaves(part)]
+
+
+def _origin(dataset: dict[str, Any]) -> tuple[str, Any]:
+    return type_name(dataset), dataset.get('data_root')
+
+
+def _is_stock(component: dict[str, Any]) -> bool:
+    kind = str(component['type'])
+    return '.' not in kind or kind.startswith('mmengine.')

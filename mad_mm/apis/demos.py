@@ -1,0 +1,52 @@
+"""``demo``: the whole pipeline on drawn data, with no download."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine.registry import DATASETS
+from PIL import Image
+
+from mad_mm.apis.configs import load_config
+from mad_mm.apis.pictures import as_picture, colour_mask, sheet
+from mad_mm.apis.quiet import quietly, shown
+from mad_mm.apis.training import train
+from mad_mm.apis.work_dir import locked
+from mad_mm.datasets import drawn_streets
+from mad_mm.datasets.images import read_image
+from mad_mm.progress import say
+
+
+@quietly()
+def demo(
+    work_dir: str | Path = 'work_dirs/demo', *, steps: int | None = None, seed: int = 0
+) -> dict[str, Any]:
+    """Draw streets, train DSU with MAD on the game's look, and score all three looks."""
+    folder = Path(work_dir)
+    data = {name: folder / 'drawn' / name for name in ('gta5', *drawn_streets.LOOKS)}
+    with locked(folder):
+        drawn_streets.write_gta5(data['gta5'], 200)
+        for number, look in enumerate(drawn_streets.LOOKS, 1):
+            drawn_streets.write_cityscapes(data[look], 24, look, seed=number)
+    options = {'test_evaluator.output_dir': str(folder / 'predictions')}
+    config = load_config('demo/streets', work_dir=folder, data=data, cfg_options=options)
+    results = train(config, steps=steps, seed=seed)
+
+    rows = []
+    for dataset in DATASETS.build(config.test_dataloader.dataset).datasets:
+        palette = dataset.metainfo['palette']
+        for sample in map(dataset.get_data_info, range(2)):
+            path = Path(sample['img_path'])
+            predicted = folder / 'predictions' / dataset.domain / path.parent.name / path.name
+            label = sample['labels'].read(sample['seg_map_path'])
+            rows.append(
+                [
+                    (f'{dataset.domain}: image', as_picture(read_image(str(path)))),
+                    ('label', colour_mask(label, palette)),
+                    ('prediction', colour_mask(np.asarray(Image.open(predicted)), palette)),
+                ]
+            )
+    sheet(rows, (256, 128)).save(folder / 'demo.png')
+    say(f'Picture     {shown(folder.absolute() / "demo.png")}')
+    say('The data is drawn. This shows the pipeline, and is no evidence for the method.')
+    return results

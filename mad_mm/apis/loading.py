@@ -1,0 +1,78 @@
+"""Putting a checkpoint into a model, safely and only where it fits."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from mmengine import Config
+from mmengine.hooks import Hook
+from mmengine.model import revert_sync_batchnorm
+from mmengine.registry import MODELS
+from mmengine.runner import CheckpointLoader, Runner
+from torch import nn
+
+import mad_mm.models  # noqa: F401  (Mends the stock losses, also for a model without MAD.)
+from mad_mm.apis.configs import blame_config
+from mad_mm.checkpoints import misfits, read_checkpoint, refuse_misfits
+from mad_mm.engine.state import bare_model
+from mad_mm.errors import abridge
+
+_REMEDY = 'Use the config that it was trained with: its work folder has a copy.'
+
+
+@contextmanager
+def safe_loading() -> Iterator[None]:
+    """Make every checkpoint that MMEngine reads in this block load with ``weights_only=True``."""
+    stock = CheckpointLoader.load_checkpoint
+
+    def load(filename: str, map_location: Any = None, logger: Any = None) -> dict[str, Any]:
+        if '://' in filename:
+            return stock(filename, map_location, 'current')
+        return read_checkpoint(filename)
+
+    with mock.patch.object(CheckpointLoader, 'load_checkpoint', load), mock.patch.dict(os.environ):
+        os.environ.pop('TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD', None)
+        os.environ['TORCH_FORCE_WEIGHTS_ONLY_LOAD'] = '1'  # For the loaders of URLs.
+        yield
+
+
+class FitHook(Hook):
+    """Refuses a checkpoint of another model. A warm start needs only the backbone to fit."""
+
+    priority = 'LOWEST'
+
+    def __init__(self, path: str | Path, *, warm_start: bool = False) -> None:
+        self.path, self.warm_start = path, warm_start
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        checkpoint.get('meta', {}).pop('config', None)  # `Runner.resume` would execute this text.
+        model, weights = bare_model(runner), checkpoint.get('state_dict', checkpoint)
+        found = misfits(model, weights)
+        if self.warm_start:
+            self.warm_start = False
+            if fresh := [key for key in found if not key.startswith('backbone.')]:
+                runner.logger.warning(f'{self.path}: does not fit {abridge(fresh)}: not loaded.')
+            found = {key: reason for key, reason in found.items() if key not in fresh}
+        refuse_misfits(self.path, found, _REMEDY)
+        checkpoint['state_dict'] = _completed(model, weights)
+
+
+def load_model(config: Config, checkpoint: str | Path) -> tuple[nn.Module, dict[str, Any]]:
+    """Return the config's model in eval mode on the CPU, and the checkpoint's ``meta``."""
+    content = read_checkpoint(checkpoint)
+    with blame_config(config.filename):
+        model = revert_sync_batchnorm(MODELS.build(config.model))
+    refuse_misfits(checkpoint, misfits(model, content['state_dict']), _REMEDY)
+    model.load_state_dict(_completed(model, content['state_dict']))
+    return model.eval(), content['meta']
+
+
+def _completed(model: nn.Module, weights: dict[str, Any]) -> dict[str, Any]:
+    """Return the model's state, with every one of ``weights`` that fits in place of its own."""
+    return {
+        key: weights[key] if key in weights and weights[key].shape == own.shape else own
+        for key, own in model.state_dict().items()
+    }

@@ -1,0 +1,45 @@
+"""The ``mad-mm`` command: dispatch, and exit statuses."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from mad_mm.cli.parser import build_parser
+from mad_mm.errors import Interrupted, UserError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. A user's mistake gives status 2 and no traceback."""
+    arguments = vars(build_parser().parse_args(argv))
+    try:
+        return _run(arguments.pop('command'), arguments)
+    except UserError as error:
+        if os.environ.get('MAD_MM_DEBUG'):
+            raise
+        print(f'error: {error}', file=sys.stderr)
+        return 2
+    except Interrupted as stop:
+        print(stop, file=sys.stderr)
+        return 128 + stop.signum
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _run(command: str, arguments: dict[str, Any]) -> int:
+    try:
+        from mad_mm import apis
+    except (ImportError, AssertionError, OSError) as error:
+        raise UserError(
+            f'PyTorch or MMSegmentation cannot be imported: {error}\n'
+            'Run `mad-mm doctor` for the cause and the remedy.'
+        ) from error
+    if (local_rank := arguments.pop('local_rank', None)) is not None:
+        os.environ.setdefault('LOCAL_RANK', str(local_rank))
+    if 'cfg_options' in arguments:
+        arguments['cfg_options'] = apis.parse_options(arguments['cfg_options'])
+    if 'data' in arguments:
+        arguments['data'] = dict(arguments['data'])
+    getattr(apis, command)(**arguments)
+    return 0

@@ -1,0 +1,103 @@
+"""Every command's flags. Each becomes the keyword of the same name in ``mad_mm.apis``."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from typing import Any
+
+from mad_mm import __version__
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog='mad-mm', description='Train on one domain and score on others, with or without MAD.'
+    )
+    parser.add_argument('--version', action='version', version=f'mad-mm {__version__}')
+    commands = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
+    for define in (_demo, _train, _test):
+        summary = define.__doc__
+        define(commands.add_parser(define.__name__[1:], help=summary, description=summary))
+    return parser
+
+
+def _demo(parser: ArgumentParser) -> None:
+    """Train and score on small drawn data, offline."""
+    parser.add_argument('--work-dir', default='work_dirs/demo', metavar='DIR')
+    parser.add_argument('--steps', type=int, metavar='N', help='optimizer steps')
+    parser.add_argument('--seed', type=int, default=0, metavar='N')
+
+
+def _train(parser: ArgumentParser) -> None:
+    """Train on the source, then score every domain."""
+    _config(parser)
+    _run(parser)
+    parser.add_argument('--resume', action='store_true', help="go on from the folder's checkpoint")
+    parser.add_argument('--amp', action='store_true', help='train in mixed precision')
+    parser.add_argument(
+        '--steps', type=int, metavar='N', help='optimizer steps; the schedule is scaled to fit'
+    )
+    parser.add_argument('--seed', type=int, metavar='N', help='default: drawn, and recorded')
+    _data(parser)
+
+
+def _test(parser: ArgumentParser) -> None:
+    """Score a checkpoint on every domain."""
+    _config(parser, checkpoint=True)
+    _run(parser)
+    parser.add_argument('--out', metavar='DIR', help='save each predicted mask')
+    parser.add_argument('--tta', action='store_true', help='test-time augmentation')
+    parser.add_argument('--show', action='store_true', help='show predictions in a window')
+    parser.add_argument('--show-dir', metavar='DIR', help='save painted predictions')
+    parser.add_argument('--wait-time', type=float, default=2, metavar='SECONDS', help='for --show')
+    _data(parser)
+
+
+def _config(parser: ArgumentParser, *, checkpoint: bool = False) -> None:
+    parser.add_argument('config', help='a config file, or a name such as mad/dsu_gta2city')
+    if checkpoint:
+        parser.add_argument('checkpoint')
+    parser.add_argument(
+        '--cfg-options',
+        nargs='+',
+        action='extend',
+        type=_pair,
+        default=[],
+        metavar='KEY=VALUE',
+        help='override settings, as in MMSeg; applied last',
+    )
+
+
+def _run(parser: ArgumentParser) -> None:
+    parser.add_argument('--work-dir', metavar='DIR', help='default: work_dirs/<config name>')
+    parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
+    parser.add_argument('--local_rank', '--local-rank', type=int, help='set by the launcher')
+
+
+def _data(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group('data')
+    repeated: dict[str, Any] = dict(action='append', default=[])
+    group.add_argument(
+        '--data-root', metavar='DIR', help='one folder per dataset; default: $MAD_MM_DATA or data/'
+    )
+    group.add_argument(
+        '--data', type=_pair, metavar='NAME=DIR', help='a dataset kept elsewhere', **repeated
+    )
+    group.add_argument('--source', metavar='NAME', help='train on this known domain')
+    group.add_argument(
+        '--target', dest='targets', metavar='NAME', help='score on this domain', **repeated
+    )
+    group.add_argument(
+        '--skip-faulty', action='store_true', help='leave out unpaired and damaged files'
+    )
+    _limit(group)
+
+
+def _limit(parser: Any) -> None:
+    parser.add_argument(
+        '--max-megapixels', type=float, metavar='N', help='refuse larger images; default: 100'
+    )
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition('=')
+    if not (name and equals):
+        raise ArgumentTypeError(f'{text!r} is not of the form NAME=VALUE')
+    return name, value
