@@ -4,4 +4,5 @@ _base_ = [
     '../_base_/schedules/adamw_short.py',
     '../_base_/default_runtime.py',
 ]
+train_cfg = dict(val_interval=400)
 default_hooks = dict(checkpoint=dict(interval=100))

@@ -11,6 +11,7 @@ model = dict(
     backbone=dict(
         type='ResNet',
         depth=18,
+        frozen_stages=1,
         init_cfg=dict(type='mad_mm.Pretrained', checkpoint='timm/resnet18.a1_in1k'),
     ),
     decode_head=dict(
