@@ -1,6 +1,6 @@
 PYTHON ?= python3
 PYTHON310 ?= python3.10
-PYTEST = -m pytest -q
+PYTEST = -m pytest -q --numprocesses auto --maxprocesses 4
 
 .PHONY: install demo test test-slow test-onedl test-oldest lint
 

@@ -2,10 +2,17 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from mmengine.registry import init_default_scope
 
-import mad_mm.models  # noqa: F401
+from mad_mm.apis import train
 from mad_mm.datasets import drawn_streets
+from tests.helpers import tiny_config
+
+REAL_DATA = Path(os.environ['MAD_MM_DATA']).absolute() if os.environ.get('MAD_MM_DATA') else None
+# Tests run side by side, on tensors too small to gain from threads.
+os.environ['OMP_NUM_THREADS'] = '1'
+torch.set_num_threads(1)
 
 
 @pytest.fixture(autouse=True)
@@ -25,10 +32,15 @@ def streets(tmp_path_factory):
 
 
 @pytest.fixture(scope='session')
+def trained(streets, tmp_path_factory):
+    """The config and checkpoint of a tiny finished run."""
+    folder = tmp_path_factory.mktemp('trained')
+    train(tiny_config(streets, steps=20), work_dir=folder)
+    return str(folder / 'dsu_gta2city.py'), str(folder / 'iter_20.pth')
+
+
+@pytest.fixture(scope='session')
 def real_data():
-    if not os.environ.get('MAD_MM_DATA'):
+    if REAL_DATA is None:
         pytest.skip('MAD_MM_DATA is not set')
-    return Path(REAL_DATA)
-
-
-REAL_DATA = os.path.abspath(os.environ.get('MAD_MM_DATA', ''))
+    return REAL_DATA

@@ -1,5 +1,7 @@
 """Small configs, files and processes that many tests need."""
 
+import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -105,3 +107,32 @@ def python(*arguments, status=0, **options):
     )
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout + done.stderr
+
+
+def stock_environment(folder, *, without_us=False):
+    """Variables under which MMSeg imports as it does on a compiled mmcv, with no help from us."""
+    folder = Path(folder).absolute()
+    folder.mkdir(exist_ok=True)
+    block = "sys.modules['mad_mm'] = None\n" if without_us else ''
+    (folder / 'sitecustomize.py').write_text(_COMPILED_OPS + block)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ['PATH']])
+    return {**os.environ, 'PYTHONPATH': str(folder), 'PATH': path}
+
+
+_COMPILED_OPS = """
+import importlib.machinery, sys, types
+
+class Ops(types.ModuleType):
+    def __getattr__(self, name):
+        if name.startswith('__'):
+            raise AttributeError(name)
+
+sys.modules['mmcv._ext'] = Ops('mmcv._ext')
+sys.modules['mmcv._ext'].__spec__ = importlib.machinery.ModuleSpec('mmcv._ext', None)
+"""
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(('127.0.0.1', 0))
+        return str(probe.getsockname()[1])

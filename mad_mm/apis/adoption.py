@@ -1,5 +1,6 @@
 """Config edits that give a stock config our scores, exact resume and safe checkpoints."""
 
+from pathlib import Path
 from typing import Any
 
 from mmengine import Config
@@ -37,6 +38,13 @@ def adopt(config: Config) -> None:
         _adopt_scoring(config)
 
 
+def drop_removed_hooks(config: Config) -> None:
+    """Let None remove one of our hooks, as it removes one of the runner's."""
+    for name in ('mad', 'style', 'finite', 'results'):
+        if config.default_hooks.get(name, ...) is None:
+            del config.default_hooks[name]
+
+
 def _adopt_scoring(config: Config) -> None:
     evaluator = config.test_evaluator
     metrics = list(evaluator) if isinstance(evaluator, list | tuple) else [evaluator]
@@ -56,7 +64,7 @@ def _adopt_scoring(config: Config) -> None:
             part.pop('pipeline', None)
             part.role = 'source' if _origin(part) in sources else 'target'
             if not str(part.type).startswith('mad_mm.'):
-                names.append(name := type_name(part).removesuffix('Dataset').lower())
+                names.append(name := stock_name(part))
                 number = names.count(name)
                 part.setdefault('domain', name if number == 1 else f'{name}_{number}')
         config.test_dataloader.dataset = dict(
@@ -70,6 +78,13 @@ def leaves(config: Any) -> list[Any]:
         return []
     parts = config.get('datasets') or ([config['dataset']] if 'dataset' in config else None)
     return [config] if parts is None else [leaf for part in parts for leaf in leaves(part)]
+
+
+def stock_name(dataset: dict[str, Any]) -> str:
+    """Name a stock dataset after its class or, where that is the generic one, its folder."""
+    if type_name(dataset) == 'BaseSegDataset':
+        return Path(dataset.get('data_root') or 'data').absolute().name
+    return type_name(dataset).removesuffix('Dataset').lower()
 
 
 def _origin(dataset: dict[str, Any]) -> tuple[str, Any]:

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from mmengine import Config, DictAction
 from mmengine.registry import init_default_scope
 
 from mad_mm import config_path
-from mad_mm.apis.adoption import adopt
+from mad_mm.apis.adoption import adopt, drop_removed_hooks
 from mad_mm.apis.domains import locate, set_reading, set_source, set_targets
 from mad_mm.apis.schedule import fit_accumulation, set_steps
 from mad_mm.errors import UserError
@@ -22,7 +23,7 @@ ConfigLike: TypeAlias = str | Path | Config
 _REJECTIONS = (LookupError, TypeError, ValueError, AssertionError, ImportError, OSError)
 
 
-def read_config(source: ConfigLike) -> Config:
+def read_config(source: ConfigLike, cfg_options: Mapping[str, Any] | None = None) -> Config:
     """Return a fresh copy of a config, given as a file, a shipped name or an object."""
     if not isinstance(source, Config):
         path = Path(source).expanduser()
@@ -32,6 +33,8 @@ def read_config(source: ConfigLike) -> Config:
     # Formatting takes a second, and the runner prints the config at every checkpoint.
     config = Config(copy.deepcopy(source.to_dict()), format_python_code=False)
     object.__setattr__(config, '_filename', source.filename)
+    with blame_config(source.filename):
+        config.merge_from_dict(dict(cfg_options or {}))
     if 'model' not in config:
         raise UserError(f'{source.filename}: defines no model.\nGive a whole config, not a part.')
     config.setdefault('default_scope', 'mmseg')
@@ -88,6 +91,7 @@ def load_config(
         default = Path('work_dirs', Path(config.filename or 'run').stem)
         config.work_dir = str(work_dir or config.get('work_dir') or default)
         config.merge_from_dict(typed)
+        drop_removed_hooks(config)
     seed = config.get('randomness', {}).get('seed')
     if seed is not None and seed not in range(2**32):
         raise UserError(f'The seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.')
@@ -136,6 +140,7 @@ def blame_config(
         if os.environ.get('MAD_MM_DEBUG'):
             raise
         cause = ' '.join(str(error).split()).partition(' More details can be found')[0]
+        cause = cause or str(traceback.extract_tb(error.__traceback__)[-1].line)
         raise UserError(
             f'{path}: {type(error).__name__}: {cause}\n'
             'Correct the config or --cfg-options. MAD_MM_DEBUG=1 shows the traceback.'

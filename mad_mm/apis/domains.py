@@ -6,7 +6,7 @@ from typing import Any
 
 from mmengine import Config
 
-from mad_mm.apis.adoption import leaves
+from mad_mm.apis.adoption import leaves, stock_name
 from mad_mm.datasets.base import default_data_root
 from mad_mm.datasets.domains import domain_configs, reader_of
 from mad_mm.errors import UserError
@@ -84,7 +84,7 @@ def domain_name(dataset: dict[str, Any]) -> str:
         return name
     if reader_of(dataset):
         return Path(dataset.get('data_root', '')).absolute().name
-    return type_name(dataset).removesuffix('Dataset').lower()
+    return stock_name(dataset)
 
 
 def _scored(config: Config) -> Any:

@@ -10,15 +10,19 @@ from unittest import mock
 from mmengine import Config
 from mmengine.hooks import Hook
 from mmengine.model import revert_sync_batchnorm
-from mmengine.registry import MODELS
+from mmengine.registry import DATASETS, MODELS
 from mmengine.runner import CheckpointLoader, Runner
 from torch import nn
 
 import mad_mm.models  # noqa: F401  (Mends the stock losses, also for a model without MAD.)
+from mad_mm.apis.adoption import leaves
 from mad_mm.apis.configs import blame_config
-from mad_mm.checkpoints import misfits, read_checkpoint, refuse_misfits
+from mad_mm.checkpoints import misfits, read_checkpoint, refuse_misfits, to_plain
+from mad_mm.datasets.folders import default_palette
 from mad_mm.engine.state import bare_model
-from mad_mm.errors import abridge
+from mad_mm.errors import UserError, abridge
+from mad_mm.progress import say
+from mad_mm.registry import type_name
 
 _REMEDY = 'Use the config that it was trained with: its work folder has a copy.'
 
@@ -60,14 +64,42 @@ class FitHook(Hook):
         checkpoint['state_dict'] = _completed(model, weights)
 
 
-def load_model(config: Config, checkpoint: str | Path) -> tuple[nn.Module, dict[str, Any]]:
+def load_model(config: Config, checkpoint: str | Path) -> tuple[Any, dict[str, Any]]:
     """Return the config's model in eval mode on the CPU, and the checkpoint's ``meta``."""
     content = read_checkpoint(checkpoint)
     with blame_config(config.filename):
-        model = revert_sync_batchnorm(MODELS.build(config.model))
+        model = revert_sync_batchnorm(MODELS.build(config.model.get('module', config.model)))
     refuse_misfits(checkpoint, misfits(model, content['state_dict']), _REMEDY)
     model.load_state_dict(_completed(model, content['state_dict']))
+    if content['meta'].get('mad_stage') == 1:
+        say(f'Warning: {checkpoint} is from stage one, so its classifier is untrained.')
     return model.eval(), content['meta']
+
+
+def class_meta(config: Config, meta: dict[str, Any]) -> dict[str, Any]:
+    """Return the ``classes`` and ``palette`` that the checkpoint names, or else the config."""
+    stated = meta.get('dataset_meta') or {}
+    if not stated.get('classes'):
+        loader = config.get('train_dataloader') or config.get('test_dataloader')
+        with blame_config(config.filename):
+            stated = DATASETS.build(dict(leaves(loader)[0], lazy_init=True, pipeline=[])).metainfo
+    classes = list(stated['classes'])
+    return to_plain(
+        {'classes': classes, 'palette': stated.get('palette') or default_palette(classes)}
+    )
+
+
+def inference_pipeline(config: Config, *, annotations: bool = False) -> list[dict[str, Any]]:
+    """Return the steps that the test set goes through."""
+    settings = config.to_dict()
+    dataset = (settings.get('test_dataloader') or {}).get('dataset') or {}
+    found = [part.get('pipeline') for part in (dataset, *leaves(dataset))]
+    steps = next(filter(None, [*found, settings.get('test_pipeline')]), None)
+    if any(type_name(step) == 'TestTimeAug' for step in steps or ()):
+        steps = settings.get('test_pipeline')
+    if not steps:
+        raise UserError(f'{config.filename}: has no test pipeline.\nGive it test_pipeline.')
+    return [step for step in steps if annotations or type_name(step) != 'LoadAnnotations']
 
 
 def _completed(model: nn.Module, weights: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mad_mm.cli.parser import build_parser
+from mad_mm.doctor import doctor
 from mad_mm.errors import Interrupted, UserError
 
 
@@ -28,9 +29,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(command: str, arguments: dict[str, Any]) -> int:
+    if command == 'doctor':
+        return 0 if doctor() else 2
     try:
         from mad_mm import apis
-    except (ImportError, AssertionError, OSError) as error:
+    except Exception as error:  # A broken stack can raise anything.
         raise UserError(
             f'PyTorch or MMSegmentation cannot be imported: {error}\n'
             'Run `mad-mm doctor` for the cause and the remedy.'

@@ -12,7 +12,7 @@ def build_parser() -> ArgumentParser:
     )
     parser.add_argument('--version', action='version', version=f'mad-mm {__version__}')
     commands = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
-    for define in (_demo, _train, _test):
+    for define in (_demo, _doctor, _train, _test, _predict, _export):
         summary = define.__doc__
         define(commands.add_parser(define.__name__[1:], help=summary, description=summary))
     return parser
@@ -23,6 +23,10 @@ def _demo(parser: ArgumentParser) -> None:
     parser.add_argument('--work-dir', default='work_dirs/demo', metavar='DIR')
     parser.add_argument('--steps', type=int, metavar='N', help='optimizer steps')
     parser.add_argument('--seed', type=int, default=0, metavar='N')
+
+
+def _doctor(parser: ArgumentParser) -> None:
+    """Report the installed stack, its faults and their remedies."""
 
 
 def _train(parser: ArgumentParser) -> None:
@@ -48,6 +52,25 @@ def _test(parser: ArgumentParser) -> None:
     parser.add_argument('--show-dir', metavar='DIR', help='save painted predictions')
     parser.add_argument('--wait-time', type=float, default=2, metavar='SECONDS', help='for --show')
     _data(parser)
+
+
+def _predict(parser: ArgumentParser) -> None:
+    """Write masks and overlays for unlabelled images."""
+    _config(parser, checkpoint=True)
+    parser.add_argument('inputs', nargs='+', metavar='INPUT', help='a file or a folder')
+    parser.add_argument('--out', required=True, metavar='DIR')
+    parser.add_argument('--label-ids', action='store_true', help="write Cityscapes' label ids")
+    _limit(parser)
+
+
+def _export(parser: ArgumentParser) -> None:
+    """Write a plain config and checkpoint, with no trace of MAD."""
+    _config(parser, checkpoint=True)
+    parser.add_argument('--out', required=True, metavar='DIR')
+    parser.add_argument('--onnx', action='store_true', help='add an ONNX model')
+    parser.add_argument(
+        '--size', type=int, nargs=2, metavar=('H', 'W'), help='its input, where that must be fixed'
+    )
 
 
 def _config(parser: ArgumentParser, *, checkpoint: bool = False) -> None:

@@ -1,5 +1,6 @@
 """The quiet console's view of a run."""
 
+from numbers import Real
 from typing import Any
 
 from mmengine.hooks import Hook
@@ -53,7 +54,7 @@ class ProgressHook(Hook):
 
     def after_val_epoch(self, runner: Runner, metrics: dict[str, Any] | None = None) -> None:
         self._scoring.close()
-        scores = [f'{k} {v:.2f}' for k, v in (metrics or {}).items() if isinstance(v, float)]
+        scores = [f'{k} {v:.2f}' for k, v in (metrics or {}).items() if isinstance(v, Real)]
         say(f'Validation after step {self._training.done}: {", ".join(scores)}')
 
     def after_test_epoch(self, runner: Runner, metrics: dict[str, Any] | None = None) -> None:

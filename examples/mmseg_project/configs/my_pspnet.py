@@ -1,0 +1,42 @@
+# The project's own config: MMSeg's PSPNet, made tiny, on its own data and with a hook of its own.
+_base_ = ['mmseg::_base_/models/pspnet_r50-d8.py', 'mmseg::_base_/default_runtime.py']
+
+model = dict(
+    data_preprocessor=dict(size=(64, 96)),
+    pretrained=None,
+    backbone=dict(depth=18, stem_channels=8, base_channels=8),
+    decode_head=dict(in_channels=64, channels=16, num_classes=2),
+    auxiliary_head=dict(in_channels=32, channels=8, num_classes=2),
+)
+
+test_pipeline = [
+    dict(type='LoadImageFromFile'),
+    dict(type='LoadAnnotations'),
+    dict(type='PackSegInputs'),
+]
+dataset = dict(
+    type='BaseSegDataset',
+    data_root='data',
+    img_suffix='.png',
+    metainfo=dict(classes=['ground', 'disc'], palette=[[0, 0, 0], [255, 0, 255]]),
+    pipeline=test_pipeline,
+)
+train_dataloader = dict(
+    batch_size=4,
+    sampler=dict(type='InfiniteSampler'),
+    dataset=dict(dataset, data_prefix=dict(img_path='train/images', seg_map_path='train/labels')),
+)
+val_dataloader = test_dataloader = dict(
+    batch_size=1,
+    sampler=dict(type='DefaultSampler', shuffle=False),
+    dataset=dict(dataset, data_prefix=dict(img_path='val/images', seg_map_path='val/labels')),
+)
+val_evaluator = test_evaluator = dict(type='IoUMetric')
+
+train_cfg = dict(type='IterBasedTrainLoop', max_iters=60, val_interval=30)
+val_cfg = dict(type='ValLoop')
+test_cfg = dict(type='TestLoop')
+optim_wrapper = dict(type='OptimWrapper', optimizer=dict(type='AdamW', lr=0.01))
+randomness = dict(seed=0)
+default_hooks = dict(checkpoint=dict(type='CheckpointHook', by_epoch=False, interval=30))
+custom_hooks = [dict(type='EMAHook', momentum=0.2, update_buffers=True)]

@@ -1,0 +1,108 @@
+"""``export``: a plain config and checkpoint, with no trace of MAD or the style layers."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine import Config
+from mmengine.registry import MODELS
+
+from mad_mm.apis.configs import ConfigLike, blame_config, read_config
+from mad_mm.apis.loading import class_meta, inference_pipeline, load_model
+from mad_mm.apis.onnx_export import check_onnx_packages, to_onnx
+from mad_mm.apis.quiet import quietly
+from mad_mm.errors import UserError
+from mad_mm.files import atomic_path, write_text
+from mad_mm.models import MADHeadMixin
+from mad_mm.models.mad_head import plain_head
+from mad_mm.progress import say
+from mad_mm.registry import type_name
+
+_HEADER = '# An exported model. Its weights are in model.pth.\n'
+_KEPT = ('default_scope', 'custom_imports', 'visualizer', 'tta_model', 'tta_pipeline')
+_TESTING = ('test_dataloader', 'test_cfg', 'test_evaluator')
+_MAD_OPTIONS = set(inspect.signature(MADHeadMixin.__init__).parameters)
+
+
+@quietly()
+def export(
+    config: ConfigLike,
+    checkpoint: str | Path,
+    out: str | Path,
+    *,
+    onnx: bool = False,
+    size: Sequence[int] | None = None,
+    cfg_options: Mapping[str, Any] | None = None,
+) -> list[Path]:
+    """Write ``model.py``, ``model.pth`` and perhaps ``model.onnx``, and return their paths.
+
+    ``size`` is the height and width at which the ONNX model is traced.
+    """
+    paths = [Path(out, f'model.{suffix}') for suffix in ('py', 'pth', 'onnx')]
+    _protect(paths, checkpoint)
+    if onnx:
+        check_onnx_packages()
+    config = read_config(config, cfg_options)
+    with blame_config(config.filename):
+        plain = plain_config(config)
+    model, meta = load_model(plain, checkpoint)
+    classes = class_meta(config, meta)
+    graph = to_onnx(model, plain, classes['classes'], size) if onnx else None
+
+    write_text(paths[0], _HEADER + plain.pretty_text)
+    with atomic_path(paths[1]) as scratch, scratch.open('wb') as file:
+        torch.save({'state_dict': model.state_dict(), 'meta': {'dataset_meta': classes}}, file)
+    if graph is None:
+        paths.pop().unlink(missing_ok=True)  # An earlier export's, which would no longer match.
+    else:
+        with atomic_path(paths[2]) as scratch:
+            scratch.write_bytes(graph)
+    say(f'Wrote {", ".join(map(str, paths))}')
+    if 'mad_mm' in plain.pretty_text:
+        say('MMSeg lacks some part of this model, so model.py needs mad-mm installed.')
+    return paths
+
+
+def plain_config(config: Config) -> Config:
+    """Return what inference needs of ``config``, in stock terms."""
+    settings, pipeline = config.to_dict(), inference_pipeline(config, annotations=True)
+    plain = {key: settings[key] for key in _KEPT if key in settings}
+    if 'custom_imports' in plain:
+        names = plain['custom_imports']['imports']
+        names = [names] if isinstance(names, str) else names
+        plain['custom_imports']['imports'] = [name for name in names if 'mad_mm' not in name]
+    testing = {key: settings.get(key) for key in _TESTING}
+    if 'mad_mm' in repr(testing):  # MMSeg's inferencer looks for the pipeline here.
+        testing = {'test_dataloader': {'dataset': {'pipeline': pipeline}}}
+    model = settings['model'].get('module', settings['model'])
+    return Config(_plain(dict(plain, **testing, model=model, test_pipeline=pipeline)))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_plain, value))
+    if not isinstance(value, dict):
+        return value
+    if type_name(value) == 'Pretrained':
+        return None
+    value = {key: _plain(item) for key, item in value.items() if key != 'pretrained'}
+    if isinstance(value.get('init_cfg'), list):
+        value['init_cfg'] = list(filter(None, value['init_cfg'])) or None
+    kind = value.get('type')
+    with MODELS.switch_scope_and_registry(None) as registry:
+        kind = registry.get(kind) if isinstance(kind, str) else kind
+    if isinstance(kind, type) and (head := plain_head(kind)) is not kind:
+        scope = 'mad_mm.' if head.__module__.startswith('mad_mm.') else ''
+        value = {key: item for key, item in value.items() if key not in _MAD_OPTIONS}
+        value['type'] = scope + head.__name__
+    return value
+
+
+def _protect(paths: list[Path], checkpoint: str | Path) -> None:
+    """Replace an earlier export, and nothing else."""
+    earlier = paths[0].is_file() and paths[0].read_bytes().startswith(_HEADER.encode())
+    for path in filter(Path.exists, paths):
+        if not earlier or path.resolve() == Path(checkpoint).resolve():
+            raise UserError(f'{path}: would be overwritten.\nPass another --out.')
