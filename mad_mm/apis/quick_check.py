@@ -9,6 +9,7 @@ from mmengine.registry import DATASETS
 from mad_mm.apis.configs import blame_config
 from mad_mm.datasets import DomainDataset
 from mad_mm.datasets.domains import parts_of
+from mad_mm.datasets.stock import inspectable
 from mad_mm.datasets.survey import Depth
 from mad_mm.errors import UserError
 
@@ -22,12 +23,12 @@ def check_quickly(config: Config, loaders: tuple[str, ...]) -> dict[str, Any]:
         with blame_config(config.filename):
             built[loader] = dataset = DATASETS.build(config[loader].dataset)
         for part in parts_of(dataset):
-            if isinstance(part, DomainDataset):
-                _check_domain(part)
-            elif len(part) == 0:
+            if len(part) == 0:
                 root = getattr(part, 'data_root', loader)
                 raise UserError(f'{root}: no samples were found.\nCheck data_root and data_prefix.')
-        _check_class_count(config, getattr(dataset, 'metainfo', {}).get('classes'))
+            if (view := inspectable(part)) is not None:
+                _check_domain(view)
+        check_class_count(config, getattr(dataset, 'metainfo', {}).get('classes'))
     return built
 
 
@@ -47,7 +48,7 @@ def _check_domain(dataset: DomainDataset) -> None:
     dataset.refuse(faults)
 
 
-def _check_class_count(config: Config, classes: list[str] | None) -> None:
+def check_class_count(config: Config, classes: list[str] | None) -> None:
     head = config.model.get('module', config.model).get('decode_head')
     if classes and isinstance(head, dict) and head.get('num_classes', len(classes)) != len(classes):
         raise UserError(

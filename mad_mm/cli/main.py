@@ -44,5 +44,7 @@ def _run(command: str, arguments: dict[str, Any]) -> int:
         arguments['cfg_options'] = apis.parse_options(arguments['cfg_options'])
     if 'data' in arguments:
         arguments['data'] = dict(arguments['data'])
+    if 'label_maps' in arguments:
+        arguments['label_maps'] = {k: apis.parse_label_map(v) for k, v in arguments['label_maps']}
     getattr(apis, command)(**arguments)
     return 0

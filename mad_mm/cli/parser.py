@@ -5,6 +5,8 @@ from typing import Any
 
 from mad_mm import __version__
 
+_REPEATED: dict[str, Any] = dict(action='append', default=[])
+
 
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
@@ -12,7 +14,7 @@ def build_parser() -> ArgumentParser:
     )
     parser.add_argument('--version', action='version', version=f'mad-mm {__version__}')
     commands = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
-    for define in (_demo, _doctor, _train, _test, _predict, _export):
+    for define in (_demo, _doctor, _init, _check, _train, _test, _predict, _export):
         summary = define.__doc__
         define(commands.add_parser(define.__name__[1:], help=summary, description=summary))
     return parser
@@ -27,6 +29,39 @@ def _demo(parser: ArgumentParser) -> None:
 
 def _doctor(parser: ArgumentParser) -> None:
     """Report the installed stack, its faults and their remedies."""
+
+
+def _init(parser: ArgumentParser) -> None:
+    """Write a config for your own folders."""
+    parser.add_argument('config', help='the file to write')
+    parser.add_argument('--source', required=True, metavar='DIR', help='holds images/ and labels/')
+    parser.add_argument(
+        '--target',
+        dest='targets',
+        action='append',
+        required=True,
+        metavar='DIR',
+        help='such a folder or a known dataset; repeatable',
+    )
+    parser.add_argument('--val', metavar='DIR', help='source validation; default: held out')
+    parser.add_argument('--classes', type=_names, metavar='A,B,C', help='in the order of their ids')
+    parser.add_argument(
+        '--label-map',
+        dest='label_maps',
+        nargs=2,
+        action='append',
+        default=[],
+        metavar=('DIR', 'VALUE=CLASS,...'),
+        help="one domain's ids or #rrggbb colours; VALUE= alone is ignored; repeatable",
+    )
+    _folders(parser)
+
+
+def _check(parser: ArgumentParser) -> None:
+    """Read every file, and report counts, class shares and faults."""
+    _config(parser)
+    parser.add_argument('--work-dir', metavar='DIR', help='where the contact sheet goes')
+    _data(parser)
 
 
 def _train(parser: ArgumentParser) -> None:
@@ -96,16 +131,10 @@ def _run(parser: ArgumentParser) -> None:
 
 def _data(parser: ArgumentParser) -> None:
     group = parser.add_argument_group('data')
-    repeated: dict[str, Any] = dict(action='append', default=[])
-    group.add_argument(
-        '--data-root', metavar='DIR', help='one folder per dataset; default: $MAD_MM_DATA or data/'
-    )
-    group.add_argument(
-        '--data', type=_pair, metavar='NAME=DIR', help='a dataset kept elsewhere', **repeated
-    )
+    _folders(group)
     group.add_argument('--source', metavar='NAME', help='train on this known domain')
     group.add_argument(
-        '--target', dest='targets', metavar='NAME', help='score on this domain', **repeated
+        '--target', dest='targets', metavar='NAME', help='score on this domain', **_REPEATED
     )
     group.add_argument(
         '--skip-faulty', action='store_true', help='leave out unpaired and damaged files'
@@ -113,10 +142,23 @@ def _data(parser: ArgumentParser) -> None:
     _limit(group)
 
 
+def _folders(parser: Any) -> None:
+    parser.add_argument(
+        '--data-root', metavar='DIR', help='one folder per dataset; default: $MAD_MM_DATA or data/'
+    )
+    parser.add_argument(
+        '--data', type=_pair, metavar='NAME=DIR', help='a dataset kept elsewhere', **_REPEATED
+    )
+
+
 def _limit(parser: Any) -> None:
     parser.add_argument(
         '--max-megapixels', type=float, metavar='N', help='refuse larger images; default: 100'
     )
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(',')]
 
 
 def _pair(text: str) -> tuple[str, str]:

@@ -5,15 +5,21 @@ from mad_mm.datasets.domains import Domains
 from mad_mm.datasets.folders import SegFolderDataset
 from mad_mm.datasets.samplers import ClassBalancedSampler
 from mad_mm.datasets.streets import (
+    ACDCDataset,
+    BDD100KDataset,
     CamVidDataset,
     CityscapesDataset,
     GTA5Dataset,
     IDDADataset,
     KITTIDataset,
+    MapillaryDataset,
+    SYNTHIADataset,
 )
 from mad_mm.datasets.transforms import LoadImage, LoadLabel
 
 __all__ = [
+    'ACDCDataset',
+    'BDD100KDataset',
     'CamVidDataset',
     'CityscapesDataset',
     'ClassBalancedSampler',
@@ -24,5 +30,7 @@ __all__ = [
     'KITTIDataset',
     'LoadImage',
     'LoadLabel',
+    'MapillaryDataset',
+    'SYNTHIADataset',
     'SegFolderDataset',
 ]

@@ -19,10 +19,12 @@ class DomainDataset(BaseDataset):
 
     A known dataset names its ``FOLDER`` under the data root, and says where to get it in
     ``ORIGIN``. ``PARTS`` gives the arguments that select its training part, its validation part
-    if it has one, and the parts that are scored when it is a target.
+    if it has one, and the parts that are scored when it is a target. A dataset of several
+    ``DOMAINS`` reads the one that ``domain`` names.
     """
 
     FOLDER: ClassVar[str] = ''
+    DOMAINS: ClassVar[tuple[str, ...]] = ()
     LAYOUT: ClassVar[str] = ''
     ORIGIN: ClassVar[str] = ''
     PARTS: ClassVar[dict[str, list[dict[str, Any]]]] = {}
@@ -38,6 +40,8 @@ class DomainDataset(BaseDataset):
     ) -> None:
         if data_root is None and not self.FOLDER:
             raise UserError(f'{type(self).__name__} needs data_root, the folder of its files.')
+        if self.DOMAINS and domain not in self.DOMAINS:
+            raise UserError(f'{self.FOLDER} has the domains {list(self.DOMAINS)}, not {domain!r}.')
         self.root = Path(data_root or default_data_root() / self.FOLDER).expanduser().absolute()
         self.domain = domain or self.FOLDER or self.root.name
         self.skip_faulty = skip_faulty

@@ -69,14 +69,24 @@ def reader_of(config: dict[str, Any]) -> type[DomainDataset] | None:
 
 def known_domains() -> dict[str, type[DomainDataset]]:
     """Return the reader of each dataset that ``--source`` and ``--target`` can name."""
-    readers = DATASETS.module_dict.values()
-    return {reader.FOLDER: reader for reader in readers if getattr(reader, 'FOLDER', '')}
+    readers = [reader for reader in DATASETS.module_dict.values() if getattr(reader, 'FOLDER', '')]
+    return {name: reader for reader in readers for name in (reader.FOLDER, *reader.DOMAINS)}
 
 
 def domain_configs(name: str, part: str) -> list[dict[str, Any]]:
-    """Return the configs of a known domain's ``'train'``, ``'val'`` or ``'test'`` part."""
+    """Return the configs of a known domain's ``'train'``, ``'val'`` or ``'test'`` part.
+
+    As a target, a dataset's own name stands for all of its domains.
+    """
     readers = known_domains()
     if name not in readers:
         raise UserError(f'{name} is no known domain.\nChoose from {", ".join(sorted(readers))}.')
-    kind = f'mad_mm.{readers[name].__name__}'
-    return [dict(type=kind, **options) for options in readers[name].PARTS.get(part, [])]
+    reader = readers[name]
+    names = [name] if name in reader.DOMAINS else reader.DOMAINS
+    if len(names) > 1 and part != 'test':
+        raise UserError(f'{name} has several domains.\nTrain on one of {", ".join(names)}.')
+    return [
+        dict(type=f'mad_mm.{reader.__name__}', **domain, **options)
+        for domain in [{'domain': one} for one in names] or [{}]
+        for options in reader.PARTS.get(part, [])
+    ]

@@ -64,3 +64,19 @@ CAMVID_MERGES = {
     'motorcycle': 'rider',
     'bicycle': 'rider',
 }
+
+# fmt: off
+SYNTHIA = _table(range(23), 3, 4, 2, 21, 5, 7, 15, 9, 6, 16, 1, 10, 17, 8, 18, 19, 20, 12, 11)
+# RobustNet's mapping, one of several in use.
+MAPILLARY_V1 = _table(
+    range(66),
+    (13, 24, 41), (2, 15), 17, 6, 3, (45, 47), 48, 50, 30, 29, 27, 19, (20, 21, 22),
+    55, 61, 54, 58, 57, 52,
+)
+# Ours: each class goes where the v1.2 class that it was split from goes.
+MAPILLARY_V2 = _table(
+    range(124),
+    (21, *range(35, 45), *range(46, 55), 74), (4, 24), 27, 12, 5, (85, 88), range(90, 96),
+    (99, 100, 101, 103), 64, 63, 61, 30, (32, 33, 34), 108, 114, 107, 111, 110, 105,
+)
+# fmt: on

@@ -61,11 +61,15 @@ class StreetDataset(SegFolderDataset):
         kwargs.setdefault('merge', merges)
         super().__init__(classes=classes, image_suffix=self.IMAGE_SUFFIX, **kwargs)
 
-    def folders(self) -> tuple[Path, Path]:
-        options = [
+    def layouts(self) -> list[tuple[Path, Path]]:
+        """Return the pairs of folders that may hold this split, the preferred one first."""
+        return [
             (self.root / images.format(**vars(self)), self.root / labels.format(**vars(self)))
             for images, labels in self.FOLDERS
         ]
+
+    def folders(self) -> tuple[Path, Path]:
+        options = self.layouts()
         return next((pair for pair in options if all(map(Path.is_dir, pair))), options[0])
 
     def tables(self) -> dict[str, Table]:
@@ -176,3 +180,90 @@ class CamVidDataset(StreetDataset):
     MERGES = tables.CAMVID_MERGES
     SPLITS = ('test', 'train', 'val')
     PARTS = {**StreetDataset.PARTS, 'test': [dict(split='test')]}
+
+
+@DATASETS.register_module()
+class BDD100KDataset(StreetDataset):
+    """7,000 training and 1,000 validation photos. Yu et al., CVPR 2020."""
+
+    FOLDER = 'bdd100k'
+    LAYOUT = 'images/10k/<split>/ and labels/sem_seg/masks/<split>/, or seg/images/ and seg/labels/'
+    ORIGIN = 'https://www.bdd100k.com/ (10K Images, and Segmentation)'
+    FOLDERS = (
+        ('images/10k/{split}', 'labels/sem_seg/masks/{split}'),
+        ('seg/images/{split}', 'seg/labels/{split}'),
+        ('images/{split}', 'labels/{split}'),
+    )
+    TABLES = {'': tables.TRAIN_IDS, '_train_id': tables.TRAIN_IDS}
+
+    def expects_strays(self, strays: list[str]) -> bool:
+        """The download has six images without a mask, and six masks without an image."""
+        images = sum(stray.startswith(str(self.folders()[0])) for stray in strays)
+        return max(images, len(strays) - images) <= 6
+
+
+@DATASETS.register_module()
+class MapillaryDataset(StreetDataset):
+    """18,000 training and 2,000 validation photos. Neuhold et al., ICCV 2017.
+
+    Where the labels of both versions are present, v1.2's are used unless ``version`` says.
+    """
+
+    FOLDER = 'mapillary'
+    LAYOUT = 'validation/images/, and validation/v1.2/labels/, labels/ or v2.0/labels/ beside it'
+    ORIGIN = 'https://www.mapillary.com/dataset/vistas'
+    FOLDERS = tuple(('{split}/images', f'{{split}}/{v}labels') for v in ('v1.2/', '', 'v2.0/'))
+    SPLITS = ('validation', 'training')
+    PARTS = dict(train=[dict(split='training')], val=[{}], test=[{}])
+
+    def __init__(self, *, version: str | None = None, **kwargs: Any) -> None:
+        if version not in (None, 'v1.2', 'v2.0'):
+            raise UserError(f"Mapillary's version is 'v1.2' or 'v2.0', not {version!r}.")
+        self.version = version
+        super().__init__(**kwargs)
+
+    def layouts(self) -> list[tuple[Path, Path]]:
+        pairs = super().layouts()
+        return {None: pairs, 'v1.2': pairs[:2], 'v2.0': pairs[2:]}[self.version]
+
+    def tables(self) -> dict[str, Table]:
+        return {'': tables.MAPILLARY_V2 if self._is_v2() else tables.MAPILLARY_V1}
+
+    def conventions(self) -> dict[str, Any]:
+        mapping = 'mad-mm, v2.0' if self._is_v2() else 'RobustNet, v1.2'
+        return {'mapping': 'custom' if self.label_map else mapping, **super().conventions()}
+
+    def _is_v2(self) -> bool:
+        return self.folders()[1].parent == self.root / str(self.split) / 'v2.0'
+
+
+@DATASETS.register_module()
+class ACDCDataset(StreetDataset):
+    """Photos in adverse weather. Each condition is a domain. Sakaridis et al., ICCV 2021."""
+
+    FOLDER = 'acdc'
+    DOMAINS = ('acdc_fog', 'acdc_night', 'acdc_rain', 'acdc_snow')
+    LAYOUT = 'rgb_anon/<condition>/<split>/<sequence>/ and gt/<condition>/<split>/<sequence>/'
+    ORIGIN = 'https://acdc.vision.ee.ethz.ch/download (rgb_anon and gt, trainvaltest)'
+    FOLDERS = (('rgb_anon/{condition}/{split}', 'gt/{condition}/{split}'),)
+    IMAGE_SUFFIX = '_rgb_anon'
+    TABLES = {'_gt_labelTrainIds': tables.TRAIN_IDS, '_gt_labelIds': tables.LABEL_IDS}
+
+    def __init__(self, *, domain: str = '', **kwargs: Any) -> None:
+        self.condition = domain.removeprefix('acdc_')
+        super().__init__(domain=domain, **kwargs)
+
+
+@DATASETS.register_module()
+class SYNTHIADataset(StreetDataset):
+    """9,400 rendered frames. Its models are scored on 16 classes. Ros et al., CVPR 2016."""
+
+    FOLDER = 'synthia'
+    LAYOUT = 'RGB/ and GT/LABELS/'
+    ORIGIN = 'https://synthia-dataset.net/downloads/ (SYNTHIA-RAND-CITYSCAPES)'
+    FOLDERS = (('RGB', 'GT/LABELS'), ('RAND_CITYSCAPES/RGB', 'RAND_CITYSCAPES/GT/LABELS'))
+    TABLES = {'': tables.SYNTHIA}
+    IDS_IN_RED = True
+    ABSENT = ('terrain', 'truck', 'train')
+    SPLITS = (None,)
+    PARTS = dict(train=[{}], test=[{}])

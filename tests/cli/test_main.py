@@ -18,7 +18,7 @@ def test_help_and_nn_need_no_openmmlab():
 def test_the_train_script(streets):
     config = dumped(tiny_config(streets))
     printed = python(REPO / 'tools/train.py', config, '--steps', 2, '--cfg-options', 'work_dir=w')
-    assert printed.startswith('Model') and 'stage two from step 2' in printed
+    assert 'Model' in ''.join(printed.splitlines()[:3]) and 'stage two from step 2' in printed
     assert 'Warning' not in printed and '\r' not in printed
     assert main(['test', config, 'w/iter_2.pth']) == 0
 

@@ -1,16 +1,24 @@
+import cv2
 import numpy as np
 import pytest
 from cityscapesscripts.helpers.labels import labels as official
+from mmseg.datasets import MapillaryDataset_v1, MapillaryDataset_v2
 from PIL import Image
+from scipy.io import savemat
 
 from mad_mm import UserError
+from mad_mm.apis import load_config
 from mad_mm.datasets import (
+    ACDCDataset,
+    BDD100KDataset,
     CamVidDataset,
     CityscapesDataset,
     Domains,
     GTA5Dataset,
     IDDADataset,
     KITTIDataset,
+    MapillaryDataset,
+    SYNTHIADataset,
 )
 from mad_mm.datasets.street_classes import CLASSES
 from tests.helpers import PIPELINE, save
@@ -104,3 +112,73 @@ def test_the_real_files(real_data):
     raw = np.asarray(Image.open(real_data / 'gta5/labels/00001.png'))
     expected = np.append(TRAIN_IDS[0], 255)[raw]
     assert (read(GTA5Dataset)[0]['data_samples'].gt_sem_seg.data[0].numpy() == expected).all()
+
+
+def test_gta5s_official_split():
+    for number in range(1, 5):
+        save(f'gta5/images/{number:05}.png', IMAGE)
+        save(f'gta5/labels/{number:05}.png', IDS)
+    with pytest.raises(UserError, match='split.mat: is missing'):
+        GTA5Dataset(data_root='gta5', split='train')
+    savemat('gta5/split.mat', dict(trainIds=[[2], [4], [9]], valIds=[[1]], testIds=[[3]]))
+    samples = GTA5Dataset(data_root='gta5', split='train').samples()
+    assert [sample['name'] for sample in samples] == ['00002', '00004']
+
+
+@pytest.mark.parametrize(
+    ('images', 'labels'),
+    [
+        ('images/10k/val/{}.jpg', 'labels/sem_seg/masks/val/{}.png'),
+        ('seg/images/val/{}.jpg', 'seg/labels/val/{}_train_id.png'),
+    ],
+)
+def test_bdd100k_skips_its_known_leftovers_and_no_more(images, labels):
+    for number in range(7):
+        save('b/' + images.format(number), IMAGE)
+        save('b/' + labels.format(-number), TRAIN_IDS)
+    dataset = BDD100KDataset(data_root='b', pipeline=PIPELINE)
+    assert masks(dataset) == [TRAIN_IDS.tolist()] and len(dataset.describe()['skipped']) == 12
+    save('b/' + images.format(7), IMAGE)
+    with pytest.raises(UserError, match='--skip-faulty'):
+        BDD100KDataset(data_root='b')
+
+
+@pytest.mark.parametrize('folder', ['labels', 'v1.2/labels', 'v2.0/labels'])
+def test_mapillary_maps_by_the_published_class_names(folder):
+    names = (MapillaryDataset_v2 if '2.0' in folder else MapillaryDataset_v1).METAINFO['classes']
+    ids = np.arange(len(names), dtype=np.uint8)[None].repeat(2, 0)
+    save('m/validation/images/a.jpg', np.zeros_like(ids))
+    save(f'm/validation/{folder}/a.png', ids)
+    dataset = MapillaryDataset(data_root='m', pipeline=PIPELINE)
+    read = {n: CLASSES[i] for n, i in zip(names, masks(dataset)[0][0], strict=True) if i != 255}
+    expected = {name.title(): name for name in CLASSES if name.title() in names}
+    expected |= {'Curb': 'sidewalk', 'Manhole': 'road', 'Utility Pole': 'pole', 'On Rails': 'train'}
+    expected |= {'Traffic Sign (Front)': 'traffic sign', 'Other Rider': 'rider'}
+    assert expected.items() <= read.items() and set(read.values()) == set(CLASSES)
+    assert not {'Guard Rail', 'Traffic Sign (Back)', 'Lane Marking - Crosswalk'} & read.keys()
+    assert ('RobustNet' in dataset.describe()['mapping']) == ('2.0' not in folder)
+
+
+def test_acdc_has_a_domain_for_each_condition():
+    for condition in ('fog', 'night', 'rain', 'snow'):
+        save(f'acdc/rgb_anon/{condition}/val/G1/f_rgb_anon.png', IMAGE)
+        save(f'acdc/rgb_anon/{condition}/val_ref/G1/f_rgb_ref_anon.png', IMAGE)
+        save(f'acdc/gt/{condition}/val/G1/f_gt_labelTrainIds.png', TRAIN_IDS)
+        save(f'acdc/gt/{condition}/val/G1/f_gt_labelColor.png', IMAGE)
+    config = load_config('mad/dsu_gta2cbm', targets=['acdc'], data_root='.')
+    scored = Domains(datasets=config.test_dataloader.dataset.datasets, pipeline=PIPELINE)
+    assert [domain['domain'] for domain in scored.domains] == list(ACDCDataset.DOMAINS)
+    assert masks(scored) == [TRAIN_IDS.tolist()] * 4
+    config = load_config('mad/dsu_gta2cbm', targets=['acdc_night'])
+    assert [one.domain for one in config.test_dataloader.dataset.datasets] == ['acdc_night']
+
+
+def test_synthia_reads_the_red_channel_of_sixteen_bits():
+    in_order = [3, 4, 2, 21, 5, 7, 15, 9, 6, 16, 1, 10, 17, 8, 18, 19, 20, 12, 11, 0, 22]
+    label = np.full((2, 21, 3), 700, np.uint16)
+    label[..., 2] = in_order
+    save('s/RGB/0.png', np.zeros((2, 21), np.uint8))
+    cv2.imwrite(save('s/GT/LABELS/0.png', IMAGE), label)
+    dataset = SYNTHIADataset(data_root='s', pipeline=PIPELINE)
+    assert masks(dataset)[0][0] == [*range(19), 255, 255]
+    assert dataset.metainfo['absent'] == ['terrain', 'truck', 'train']

@@ -1,12 +1,19 @@
-# The project's own config: MMSeg's PSPNet, made tiny, on its own data and with a hook of its own.
-_base_ = ['mmseg::_base_/models/pspnet_r50-d8.py', 'mmseg::_base_/default_runtime.py']
+# The project's own config: a tiny PSPNet, on its own data and with a hook of its own.
+default_scope = 'mmseg'
+log_processor = dict(by_epoch=False)
 
+head = dict(channels=16, num_classes=2, norm_cfg=dict(type='SyncBN'))
 model = dict(
-    data_preprocessor=dict(size=(64, 96)),
-    pretrained=None,
-    backbone=dict(depth=18, stem_channels=8, base_channels=8),
-    decode_head=dict(in_channels=64, channels=16, num_classes=2),
-    auxiliary_head=dict(in_channels=32, channels=8, num_classes=2),
+    type='EncoderDecoder',
+    data_preprocessor=dict(
+        type='SegDataPreProcessor', mean=[128] * 3, std=[64] * 3, bgr_to_rgb=True, size=(64, 96)
+    ),
+    backbone=dict(
+        type='ResNetV1c', depth=18, stem_channels=8, base_channels=8, strides=(1, 2, 1, 1)
+    ),
+    decode_head=dict(head, type='PSPHead', in_channels=64, in_index=3),
+    auxiliary_head=dict(head, type='FCNHead', in_channels=32, in_index=2),
+    test_cfg=dict(mode='whole'),
 )
 
 test_pipeline = [

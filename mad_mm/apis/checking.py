@@ -1,0 +1,141 @@
+"""``check``: read every file of every domain."""
+
+import dataclasses
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine import Config
+from mmengine.registry import DATASETS
+
+from mad_mm.apis.adoption import leaves
+from mad_mm.apis.configs import ConfigLike, blame_config, load_config
+from mad_mm.apis.domains import domain_name
+from mad_mm.apis.pictures import preview, sheet
+from mad_mm.apis.quick_check import check_class_count
+from mad_mm.apis.quiet import quietly, shown
+from mad_mm.datasets import DomainDataset
+from mad_mm.datasets.domains import reader_of
+from mad_mm.datasets.stock import inspectable
+from mad_mm.datasets.survey import Depth, Finding
+from mad_mm.errors import UserError, abridge
+from mad_mm.evaluation.table import new_table
+from mad_mm.files import atomic_path
+from mad_mm.progress import say
+
+_USES = {'train_dataloader': 'train', 'val_dataloader': 'val', 'test_dataloader': 'test'}
+
+
+@dataclasses.dataclass
+class DomainReport:
+    """What reading one part of one domain showed."""
+
+    findings: list[Finding] = dataclasses.field(default_factory=list)
+    counts: dict[str, int] = dataclasses.field(default_factory=dict)
+    faults: list[str] = dataclasses.field(default_factory=list)
+    notes: list[str] = dataclasses.field(default_factory=list)
+    pictures: list[Any] = dataclasses.field(default_factory=list)
+
+
+@quietly()
+def check(config: ConfigLike, **flags: Any) -> dict[str, DomainReport]:
+    """Print and return a report for each domain, or raise after printing it if there is a fault.
+
+    ``flags`` go to ``load_config``.
+    """
+    config = load_config(config, **flags)
+    reports = {name: _read(config, dataset) for name, dataset in _distinct(config).items()}
+    if sound := {name: report for name, report in reports.items() if report.findings}:
+        say(_table(sound))
+        rows = [
+            [(f'{name}: {r.pictures[0][0]}', r.pictures[0][1]), *r.pictures[1:]]
+            for name, r in sound.items()
+        ]
+        path = Path(config.work_dir, 'check.png')
+        with atomic_path(path) as scratch:
+            sheet(rows, (240, 150)).save(scratch)
+        say(f'Contact sheet  {shown(path)}')
+    notes = dict.fromkeys(note for report in reports.values() for note in report.notes)
+    faults = dict.fromkeys(fault for report in reports.values() for fault in report.faults)
+    for line in (*(f'Note: {note}' for note in notes), *(f'Fault: {fault}' for fault in faults)):
+        say(line)
+    if faults:
+        raise UserError(
+            f'{len(faults):,} fault(s), each listed above with its remedy. '
+            '--skip-faulty leaves out files that are unpaired or damaged.'
+        )
+    say('No fault found.')
+    return reports
+
+
+def _distinct(config: Config) -> dict[str, dict[str, Any]]:
+    """Return each dataset's config once, though validation and testing may share it."""
+    found: dict[str, dict[str, Any]] = {}
+    seen = []
+    for loader, use in _USES.items():
+        for dataset in leaves(config.get(loader)):
+            files = {k: v for k, v in dataset.items() if k not in ('pipeline', 'role', 'domain')}
+            name = domain_name(dataset)
+            if (identity := (files, reader_of(dataset) and name)) not in seen:
+                seen.append(identity)
+                pipeline = dataset.get('pipeline') or config[loader].dataset.get('pipeline', [])
+                named = {'domain': name} if reader_of(dataset) else {}
+                label = f'{name} {use}'
+                found[label + "'" * sum(key.startswith(label) for key in found)] = dict(
+                    files, pipeline=pipeline, **named
+                )
+    return found
+
+
+def _read(config: Config, options: dict[str, Any]) -> DomainReport:
+    report = DomainReport()
+    try:
+        with blame_config(config.filename):
+            built = DATASETS.build(dict(options, lazy_init=True))
+            dataset = inspectable(built)
+        if dataset is not None:
+            _survey(dataset, report)
+        elif len(built) == 0:
+            raise UserError(f'{built.data_root}: no samples were found. Check data_prefix.')
+        else:
+            report.notes.append(f'{options["type"]} loads files in its own way, and was not read.')
+        check_class_count(config, built.metainfo.get('classes'))
+    except UserError as error:
+        report.faults.append(str(error).replace('\n', ' '))
+    return report
+
+
+def _survey(dataset: DomainDataset, report: DomainReport) -> None:
+    samples, strays = dataset.list_samples()
+    excused = dataset.skip_faulty or dataset.expects_strays(strays)
+    (report.notes if excused else report.faults).extend(strays)
+    if not samples:
+        raise dataset.not_found('no usable samples')
+    sound = []
+    findings = dataset.survey(samples, Depth.ALL, cached=False)
+    for sample, found in zip(samples, findings, strict=True):
+        if not found.fault:
+            sound.append(sample)
+            report.findings.append(found)
+        else:
+            skipped = found.skippable and dataset.skip_faulty
+            (report.notes if skipped else report.faults).append(found.fault)
+    if sound:
+        counts = np.sum([found.counts for found in report.findings], 0).tolist()
+        report.counts = dict(zip([*dataset.metainfo['classes'], '(ignored)'], counts, strict=True))
+        report.faults += dataset.whole_faults(counts)
+        report.pictures = preview(dataset, sound)
+
+
+def _table(reports: dict[str, DomainReport]) -> str:
+    table, columns = new_table(['', *reports]), list(reports.values())
+    sizes = [Counter(found.size for found in report.findings) for report in columns]
+    table.add_row(['sound samples', *(f'{len(report.findings):,}' for report in columns)])
+    table.add_row(['sizes', *(abridge([s for s, _ in c.most_common()], 2, '\n') for c in sizes)])
+    resized = (sum(found.resized for found in report.findings) for report in columns)
+    table.add_row(['masks resized', *resized], divider=True)
+    for name in dict.fromkeys(name for report in columns for name in report.counts):
+        shares = (report.counts.get(name, 0) / sum(report.counts.values()) for report in columns)
+        table.add_row([name, *(f'{share:.2%}' if share else '-' for share in shares)])
+    return table.get_string()
