@@ -1,7 +1,10 @@
 """Writing files so that a crash loses nothing, and the place for caches."""
 
+import csv
+import io
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -41,6 +44,19 @@ def write_text(path: str | Path, text: str) -> None:
     """Write a UTF-8 file atomically."""
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding='utf-8')
+
+
+def write_csv(path: str | Path, rows: Iterable[Iterable[object]]) -> None:
+    """Write a table atomically. A text that a spreadsheet would run gets a leading apostrophe."""
+
+    def cell(value: object) -> object:
+        runs = isinstance(value, str) and re.match(r'(?![-+][\d.]+\Z)\s*[-+=@]', value)
+        return f"'{value}" if runs else value
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(cell, row) for row in rows)
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(text.getvalue().encode(errors='backslashreplace'))
 
 
 def cache_dir() -> Path:

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -13,6 +14,7 @@ REAL_DATA = Path(os.environ['MAD_MM_DATA']).absolute() if os.environ.get('MAD_MM
 # Tests run side by side, on tensors too small to gain from threads.
 os.environ['OMP_NUM_THREADS'] = '1'
 torch.set_num_threads(1)
+gc.freeze()
 
 
 @pytest.fixture(autouse=True)

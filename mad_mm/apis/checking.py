@@ -12,7 +12,8 @@ from mmengine.registry import DATASETS
 from mad_mm.apis.adoption import leaves
 from mad_mm.apis.configs import ConfigLike, blame_config, load_config
 from mad_mm.apis.domains import domain_name
-from mad_mm.apis.pictures import preview, sheet
+from mad_mm.apis.pictures import sheet
+from mad_mm.apis.previews import preview
 from mad_mm.apis.quick_check import check_class_count
 from mad_mm.apis.quiet import quietly, shown
 from mad_mm.datasets import DomainDataset
@@ -24,6 +25,7 @@ from mad_mm.evaluation.table import new_table
 from mad_mm.files import atomic_path
 from mad_mm.progress import say
 
+_IGNORED = '(ignored)'
 _USES = {'train_dataloader': 'train', 'val_dataloader': 'val', 'test_dataloader': 'test'}
 
 
@@ -91,10 +93,13 @@ def _distinct(config: Config) -> dict[str, dict[str, Any]]:
 def _read(config: Config, options: dict[str, Any]) -> DomainReport:
     report = DomainReport()
     try:
+        optional = options.pop('optional', False)
         with blame_config(config.filename):
             built = DATASETS.build(dict(options, lazy_init=True))
             dataset = inspectable(built)
-        if dataset is not None:
+        if optional and not built.is_present():
+            report.notes.append(f'{built.domain} is missing, and will not be scored.')
+        elif dataset is not None:
             _survey(dataset, report)
         elif len(built) == 0:
             raise UserError(f'{built.data_root}: no samples were found. Check data_prefix.')
@@ -117,13 +122,14 @@ def _survey(dataset: DomainDataset, report: DomainReport) -> None:
     for sample, found in zip(samples, findings, strict=True):
         if not found.fault:
             sound.append(sample)
+            report.notes += [found.note] * bool(found.note)
             report.findings.append(found)
         else:
             skipped = found.skippable and dataset.skip_faulty
             (report.notes if skipped else report.faults).append(found.fault)
     if sound:
         counts = np.sum([found.counts for found in report.findings], 0).tolist()
-        report.counts = dict(zip([*dataset.metainfo['classes'], '(ignored)'], counts, strict=True))
+        report.counts = dict(zip([*dataset.metainfo['classes'], _IGNORED], counts, strict=True))
         report.faults += dataset.whole_faults(counts)
         report.pictures = preview(dataset, sound)
 
@@ -132,10 +138,13 @@ def _table(reports: dict[str, DomainReport]) -> str:
     table, columns = new_table(['', *reports]), list(reports.values())
     sizes = [Counter(found.size for found in report.findings) for report in columns]
     table.add_row(['sound samples', *(f'{len(report.findings):,}' for report in columns)])
-    table.add_row(['sizes', *(abridge([s for s, _ in c.most_common()], 2, '\n') for c in sizes)])
-    resized = (sum(found.resized for found in report.findings) for report in columns)
-    table.add_row(['masks resized', *resized], divider=True)
+    if any(resized := [sum(found.resized for found in report.findings) for report in columns]):
+        table.add_row(['masks resized', *resized])
+    common = (abridge([size for size, _ in counts.most_common()], 2, '\n') for counts in sizes)
+    table.add_row(['sizes', *common], divider=True)
     for name in dict.fromkeys(name for report in columns for name in report.counts):
         shares = (report.counts.get(name, 0) / sum(report.counts.values()) for report in columns)
-        table.add_row([name, *(f'{share:.2%}' if share else '-' for share in shares)])
+        cells = [f'{share:.2%}' if share else '-' for share in shares]
+        if name != _IGNORED or set(cells) != {'-'}:
+            table.add_row([name, *cells])
     return table.get_string()

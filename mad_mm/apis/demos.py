@@ -1,5 +1,7 @@
 """``demo``: the whole pipeline on drawn data, with no download."""
 
+import io
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +12,50 @@ from PIL import Image
 from mad_mm.apis.configs import load_config
 from mad_mm.apis.pictures import as_picture, colour_mask, sheet
 from mad_mm.apis.quiet import quietly, shown
+from mad_mm.apis.starting import init
 from mad_mm.apis.training import train
 from mad_mm.apis.work_dir import locked
 from mad_mm.datasets import drawn_streets
+from mad_mm.datasets.classification.drawn import write_domain
 from mad_mm.datasets.images import read_image
+from mad_mm.errors import UserError
 from mad_mm.progress import say
+
+_STEPS = dict(images=48, text=100, points=100)
 
 
 @quietly()
 def demo(
-    work_dir: str | Path = 'work_dirs/demo', *, steps: int | None = None, seed: int = 0
+    work_dir: str | Path = 'work_dirs/demo',
+    *,
+    task: str = 'segmentation',
+    steps: int | None = None,
+    seed: int = 0,
 ) -> dict[str, Any]:
-    """Draw streets, train DSU with MAD on the game's look, and score all three looks."""
-    folder = Path(work_dir)
+    """Draw a source and shifted targets, train with MAD, and score them."""
+    if task == 'segmentation':
+        results = _streets(Path(work_dir), steps, seed)
+    elif task in _STEPS:
+        results = _classes(
+            Path(work_dir, task), task, _STEPS[task] if steps is None else steps, seed
+        )
+    else:
+        raise UserError(f'The task is segmentation, {", ".join(_STEPS)}, but not {task!r}.')
+    say('The data is drawn. This shows the pipeline, and is no evidence for the method.')
+    return results
+
+
+def _classes(folder: Path, task: str, steps: int, seed: int) -> dict[str, Any]:
+    config = folder / 'drawn' / f'{task}.py'
+    with locked(folder), redirect_stdout(io.StringIO()):
+        source = write_domain(task, folder / 'drawn' / 'clean', 100, shifted=False)
+        target = write_domain(task, folder / 'drawn' / 'shifted', 40, shifted=True)
+        config.unlink(missing_ok=True)
+        init(config, task=task, source=source, targets=[target], pretrained=False)
+    return train(config, work_dir=folder, steps=steps, seed=seed)
+
+
+def _streets(folder: Path, steps: int | None, seed: int) -> dict[str, Any]:
     data = {name: folder / 'drawn' / name for name in ('gta5', *drawn_streets.LOOKS)}
     with locked(folder):
         drawn_streets.write_gta5(data['gta5'], 200)
@@ -48,5 +81,4 @@ def demo(
             )
     sheet(rows, (256, 128)).save(folder / 'demo.png')
     say(f'Picture     {shown(folder.absolute() / "demo.png")}')
-    say('The data is drawn. This shows the pipeline, and is no evidence for the method.')
     return results

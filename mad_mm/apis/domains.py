@@ -20,6 +20,12 @@ def set_source(config: Config, name: str) -> None:
     train = leaves(config.train_dataloader)[0]
     if domain_name(train) == name:
         return
+    if _is_sibling(train, name):  # It and the old source change places.
+        swap = {name: train.domain, train.domain: name}
+        for dataset in all_datasets(config):
+            if dataset.get('domain') in swap:
+                dataset.domain = swap[dataset.domain]
+        return
     shared, scored = _class_options(train), _scored(config)
     config.train_dataloader.dataset = dict(
         domain_configs(name, 'train')[0], pipeline=train.pipeline, **shared
@@ -41,10 +47,16 @@ def set_targets(config: Config, names: Sequence[str]) -> None:
     for name in dict.fromkeys(names):
         if any(_is_part_of(source, name) for source in train):
             raise UserError(f'{name} is the source, so it cannot be a target too.')
-        shared = _class_options((train or scored.datasets)[0])
-        datasets += [d for d in scored.datasets if domain_name(d) == name] or [
-            dict(part, **shared) for part in domain_configs(name, 'test')
-        ]
+        like = (train or scored.datasets)[0]
+        if named := [d for d in scored.datasets if domain_name(d) == name]:
+            named[0].pop('optional', None)
+            datasets += named
+        elif _is_sibling(like, name):
+            datasets.append(dict(type=like.type, domain=name, **_class_options(like)))
+        else:
+            datasets += [
+                dict(part, **_class_options(like)) for part in domain_configs(name, 'test')
+            ]
     scored.datasets = datasets
 
 
@@ -83,7 +95,8 @@ def domain_name(dataset: dict[str, Any]) -> str:
     if name := dataset.get('domain') or getattr(reader_of(dataset), 'FOLDER', ''):
         return name
     if reader_of(dataset):
-        return Path(dataset.get('data_root', '')).absolute().name
+        root = Path(dataset.get('data_root', '')).absolute()
+        return root.stem if root.is_file() else root.name
     return stock_name(dataset)
 
 
@@ -95,6 +108,19 @@ def _scored(config: Config) -> Any:
             "Give it test_dataloader and test_evaluator = dict(type='IoUMetric')."
         )
     return dataset
+
+
+def _is_sibling(dataset: dict[str, Any], name: str) -> bool:
+    """Tell whether ``name`` is another domain of a classification benchmark, or refuse it."""
+    reader = reader_of(dataset)
+    if reader is None or reader.TASK == 'segmentation':
+        return False
+    if name not in reader.DOMAINS:
+        choice = (
+            f'Choose from {", ".join(reader.DOMAINS)}.' if reader.DOMAINS else 'Edit the config.'
+        )
+        raise UserError(f'{name} is no domain of this benchmark.\n{choice}')
+    return True
 
 
 def _is_source(dataset: dict[str, Any]) -> bool:

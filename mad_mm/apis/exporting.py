@@ -15,15 +15,16 @@ from mad_mm.apis.onnx_export import check_onnx_packages, to_onnx
 from mad_mm.apis.quiet import quietly
 from mad_mm.errors import UserError
 from mad_mm.files import atomic_path, write_text
-from mad_mm.models import MADHeadMixin
 from mad_mm.models.mad_head import plain_head
+from mad_mm.nn import BiasedBranch
 from mad_mm.progress import say
 from mad_mm.registry import type_name
 
 _HEADER = '# An exported model. Its weights are in model.pth.\n'
 _KEPT = ('default_scope', 'custom_imports', 'visualizer', 'tta_model', 'tta_pipeline')
 _TESTING = ('test_dataloader', 'test_cfg', 'test_evaluator')
-_MAD_OPTIONS = set(inspect.signature(MADHeadMixin.__init__).parameters)
+_TRAINING_ONLY = ('pretrained', 'objective')
+_MAD_OPTIONS = {'num_biased_heads', *inspect.signature(BiasedBranch).parameters} - {'num_heads'}
 
 
 @quietly()
@@ -87,7 +88,7 @@ def _plain(value: Any) -> Any:
         return value
     if type_name(value) == 'Pretrained':
         return None
-    value = {key: _plain(item) for key, item in value.items() if key != 'pretrained'}
+    value = {key: _plain(item) for key, item in value.items() if key not in _TRAINING_ONLY}
     if isinstance(value.get('init_cfg'), list):
         value['init_cfg'] = list(filter(None, value['init_cfg'])) or None
     kind = value.get('type')

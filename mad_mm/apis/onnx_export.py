@@ -13,6 +13,8 @@ from mmengine import Config
 from torch import Tensor, nn
 
 from mad_mm.errors import UserError
+from mad_mm.models.classification import MLP, BagOfWords, Classifier, PointNet
+from mad_mm.models.classification.preprocessors import TOKEN
 from mad_mm.progress import say
 
 _PACKAGES = ('onnx', 'onnxruntime', 'onnxscript')
@@ -27,13 +29,15 @@ def check_onnx_packages() -> None:
 
 
 class _Logits(nn.Module):
-    """From normalised images to logits of the same size."""
+    """From preprocessed inputs to logits, which for segmentation have the inputs' size."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if isinstance(self.model, Classifier):
+            return self.model(inputs)
         meta = dict(img_shape=inputs.shape[2:], ori_shape=inputs.shape[2:])
         return self.model.encode_decode(inputs, [meta])
 
@@ -44,9 +48,8 @@ def to_onnx(
     """Return the model's bytes, with as many of its input's axes dynamic as the network allows."""
     if size and min(size) < 1:
         raise UserError(f'--size must be a positive height and width, not {size}.')
-    network, shape = _Logits(model).eval(), (2, 3, *(size or _usual_size(config)))
-    axes = ['batch', 'channel', 'height', 'width']
-    for dynamic in ([0, 2, 3], [0], []):
+    network, (shape, axes, meta) = _Logits(model).eval(), _describe_input(model, config, size)
+    for dynamic in ([axis for axis, name in enumerate(axes) if name], [0], []):
         try:
             graph, error = _convert(network, shape, {axis: axes[axis] for axis in dynamic})
         except Exception as failure:  # The exporter's and the runtime's errors share no base.
@@ -55,7 +58,7 @@ def to_onnx(
             break
     else:
         raise UserError(f'This model cannot be exported to ONNX: {cause}\nExport without --onnx.')
-    for key, value in dict(_normalisation(config), classes=classes).items():
+    for key, value in dict(meta, classes=classes).items():
         graph.metadata_props.add(
             key=key, value=value if isinstance(value, str) else json.dumps(value)
         )
@@ -75,7 +78,7 @@ def _convert(
     with _silenced():
         program: Any = torch.onnx.export(
             network,
-            (torch.randn(shape, generator=generator),),
+            (torch.rand(shape, generator=generator),),
             input_names=['inputs'],
             output_names=['logits'],
             dynamic_shapes=[dict.fromkeys(dynamic, torch.export.Dim.AUTO)],
@@ -95,7 +98,7 @@ def _convert(
         (n + 32 * axis if axis else 1) if axis in dynamic else n for axis, n in enumerate(shape)
     ]
     worst = 0.0
-    for inputs in (torch.randn(one, generator=generator) for one in (shape, other)):
+    for inputs in (torch.rand(one, generator=generator) for one in (shape, other)):
         with torch.no_grad():
             expected = network(inputs)
         actual = torch.from_numpy(session.run(None, {'inputs': inputs.numpy()})[0])
@@ -115,6 +118,21 @@ def _silenced() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
+def _describe_input(
+    model: Any, config: Config, size: Sequence[int] | None
+) -> tuple[tuple[int, ...], list[str], dict[str, Any]]:
+    """Return an input's shape, the names of the axes that may vary, and how it is made."""
+    if isinstance(model.backbone, PointNet):
+        return (2, 64, 3), ['batch', 'points', ''], {'input': 'z up, centred, in the unit sphere'}
+    if isinstance(model.backbone, MLP):
+        meta: dict[str, Any] = {'input': 'counts of lower-case words and word pairs'}
+        if isinstance(words := model.data_preprocessor, BagOfWords):
+            meta.update(vocabulary=words.vocabulary(), token=TOKEN)
+        return (2, model.get_submodule('backbone.layer1.0').in_features), ['batch', ''], meta
+    shape = 2, 3, *(size or _usual_size(config))
+    return shape, ['batch', '', 'height', 'width'], _normalisation(config)
+
+
 def _usual_size(config: Config) -> Sequence[int]:
     window = (config.model.get('test_cfg') or {}).get('crop_size')
     scales = [step['scale'][::-1] for step in config.test_pipeline if step.get('scale')]
@@ -128,7 +146,7 @@ def _preprocessor(config: Config) -> dict[str, Any]:
 def _normalisation(config: Config) -> dict[str, Any]:
     """The input is (pixels - mean) / std, with pixels from 0 to 255 in ``channel_order``."""
     options = _preprocessor(config)
-    swapped = options.get('bgr_to_rgb') or options.get('rgb_to_bgr')
+    swapped = options.get('bgr_to_rgb') or options.get('rgb_to_bgr') or 'head' in config.model
     return {
         'mean': options.get('mean') or [0, 0, 0],
         'std': options.get('std') or [1, 1, 1],

@@ -1,14 +1,9 @@
 """Pictures for people: coloured masks, overlays and sheets."""
 
-import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
-
-from mad_mm.datasets.images import read_image
-from mad_mm.datasets.survey import Sample
 
 Palette = Sequence[Sequence[int]]
 
@@ -26,22 +21,6 @@ def colour_mask(mask: np.ndarray, palette: Palette) -> Image.Image:
 
 def overlay(image: Image.Image, mask: np.ndarray, palette: Palette) -> Image.Image:
     return Image.blend(image, colour_mask(mask, palette).resize(image.size, 0), 0.5)
-
-
-def preview(dataset: Any, samples: Sequence[Sample]) -> list[tuple[str, Image.Image]]:
-    """Return captioned pictures of a few of a reader's samples, as the reader sees them."""
-    pictures = []
-    for sample in samples[:: math.ceil(len(samples) / 3)]:
-        image = as_picture(read_image(sample['img_path'], dataset.max_megapixels))
-        image.thumbnail((480, 480))
-        mask = dataset.label_maps[sample['suffix']].read(
-            sample['seg_map_path'], dataset.max_megapixels
-        )
-        pictures += [
-            (sample['name'], image),
-            ('label', overlay(image, mask, dataset.metainfo['palette'])),
-        ]
-    return pictures
 
 
 def sheet(rows: Sequence[Sequence[tuple[str, Image.Image]]], cell: tuple[int, int]) -> Image.Image:

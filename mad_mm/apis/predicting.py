@@ -1,30 +1,25 @@
-"""``predict``: masks and overlays for unlabelled images."""
+"""``predict``: a trained model's answers for unlabelled inputs."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.device import get_device
-from PIL import Image, PngImagePlugin
 
+from mad_mm.apis.adoption import leaves
 from mad_mm.apis.configs import ConfigLike, blame_config, read_config
-from mad_mm.apis.inputs import named_files
 from mad_mm.apis.loading import class_meta, inference_pipeline, load_model
-from mad_mm.apis.pictures import as_picture, overlay
-from mad_mm.apis.quiet import quietly, shown
-from mad_mm.datasets.images import MAX_MEGAPIXELS, read_image, upright_size
-from mad_mm.datasets.listing import IMAGE_EXTENSIONS
-from mad_mm.datasets.street_classes import LABEL_ID
+from mad_mm.apis.predicted_classes import read_inputs, write_classes
+from mad_mm.apis.predicted_masks import write_masks
+from mad_mm.apis.quiet import quietly
+from mad_mm.datasets.images import MAX_MEGAPIXELS
+from mad_mm.datasets.survey import Sample
 from mad_mm.datasets.transforms import with_our_loaders
-from mad_mm.errors import UserError, abridge
-from mad_mm.files import atomic_path
-from mad_mm.progress import say, track
-
-_SIGNATURE = 'Software', 'mad-mm predict'
+from mad_mm.errors import UserError
+from mad_mm.models.classification import Classifier
+from mad_mm.registry import type_name
 
 
 @quietly()
@@ -32,60 +27,57 @@ _SIGNATURE = 'Software', 'mad-mm predict'
 def predict(
     config: ConfigLike,
     checkpoint: str | Path,
-    inputs: str | Path | Sequence[str | Path],
-    out: str | Path,
+    inputs: str | Path | Sequence[str | Path] = (),
+    out: str | Path | None = None,
     *,
+    texts: Sequence[str] = (),
     label_ids: bool = False,
+    text_column: str | None = None,
+    up: str | None = None,
     max_megapixels: float | None = None,
     cfg_options: Mapping[str, Any] | None = None,
-) -> dict[str, Path]:
-    """Write ``masks/`` and ``overlays/`` for files and folders. Returns each image's mask file.
+) -> dict[str, Any]:
+    """Predict for files and folders and, with a model of raw text, for ``texts``.
 
-    A mask holds positions in the class list or, with ``label_ids``, Cityscapes' label ids.
+    Segmentation writes ``masks/`` and ``overlays/``, and returns each image's mask file. A mask
+    holds positions in the class list or, with ``label_ids``, Cityscapes' label ids. A classifier
+    writes ``predictions.csv``, and returns each input's class.
     """
     config, limit = read_config(config, cfg_options), max_megapixels or MAX_MEGAPIXELS
     inputs = [inputs] if isinstance(inputs, str | Path) else inputs
-    masks, overlays = (Path(os.path.abspath(out), name) for name in ('masks', 'overlays'))
-    files = named_files(inputs, IMAGE_EXTENSIONS, outputs=[masks, overlays])
-    for name, path in files.items():
-        upright_size(path, limit)
-        _protect(masks / f'{name}.png')
-        _protect(overlays / f'{name}.png')
+    texts = [texts] if isinstance(texts, str) else texts
+    if not (inputs or texts):
+        raise UserError('There is nothing to predict for.\nGive files, folders or --text.')
     model, meta = load_model(config, checkpoint)
     model, classes = model.to(get_device()), class_meta(config, meta)
-    values = _values(classes['classes'], label_ids)
+    steps = inference_pipeline(config)
     with blame_config(config.filename):
-        pipeline = Compose(with_our_loaders(inference_pipeline(config)))
+        pipeline = Compose(with_our_loaders(steps))
 
-    for name, path in track(files.items(), 'Predicting', len(files), always=True):
-        batch = pseudo_collate([pipeline(dict(img_path=path, max_megapixels=limit))])
-        mask = model.test_step(batch)[0].pred_sem_seg.data[0].long().cpu().numpy()
-        image = as_picture(read_image(path, limit))
-        _save(Image.fromarray(values[mask]), masks / f'{name}.png')
-        _save(overlay(image, mask, classes['palette']), overlays / f'{name}.png')
-    say(f'Wrote {len(files):,} mask(s) to {shown(masks)}, and overlays to {shown(overlays)}.')
-    return {path: masks / f'{name}.png' for name, path in files.items()}
+    def infer(samples: list[Sample]) -> list[Any]:
+        return model.test_step(pseudo_collate([pipeline(dict(sample)) for sample in samples]))
 
-
-def _values(classes: list[str], label_ids: bool) -> np.ndarray:
-    """Return the value that stands for each class in a mask."""
-    if not label_ids:
-        return np.arange(len(classes), dtype=np.min_scalar_type(len(classes) - 1))
-    if foreign := [name for name in classes if name not in LABEL_ID]:
-        raise UserError(f'--label-ids is for the classes of Cityscapes, not {abridge(foreign)}.')
-    return np.array([LABEL_ID[name] for name in classes], np.uint8)
-
-
-def _save(picture: Image.Image, path: Path) -> None:
-    info = PngImagePlugin.PngInfo()
-    info.add_text(*_SIGNATURE)
-    with atomic_path(path) as scratch:
-        picture.save(scratch, pnginfo=info, compress_level=1)
+    task = _task(model, steps)
+    if texts and task != 'text':
+        raise UserError(f'--text needs a model trained on raw text, and this one is for {task}.')
+    if task == 'segmentation':
+        if not out:
+            raise UserError('The masks have nowhere to go.\nPass --out DIR.')
+        return write_masks(infer, classes, inputs, out, label_ids=label_ids, limit=limit)
+    if label_ids:
+        raise UserError('--label-ids is for segmentation.')
+    source: Sample = next(iter(leaves(config.get('train_dataloader'))), {})
+    reading = dict(up=up or source.get('up', 'z'), max_megapixels=limit)
+    column = text_column or source.get('text_column', 'text')
+    samples: list[Sample] = [{'name': text, 'text': text} for text in texts]
+    samples += [one | reading for one in read_inputs(task, inputs, out, column)] if inputs else []
+    return write_classes(infer, classes['classes'], samples, out)
 
 
-def _protect(path: Path) -> None:
-    """Replace an earlier prediction, but never a user's own ``masks/``."""
-    if path.is_file():
-        with path.open('rb') as file:
-            if '\0'.join(_SIGNATURE).encode() not in file.read(256):
-                raise UserError(f'{path}: exists, and is no prediction.\nPass another --out.')
+def _task(model: Any, steps: list[dict[str, Any]]) -> str:
+    """Tell what a model takes. An exported config has no reader to ask."""
+    if not isinstance(model, Classifier):
+        return 'segmentation'
+    if model.data_preprocessor.TAKES_TEXT:
+        return 'text'
+    return {'LoadPoints': 'points', 'PackClsInputs': 'counts'}.get(type_name(steps[0]), 'images')

@@ -38,6 +38,8 @@ def _check_domain(dataset: DomainDataset) -> None:
     findings = dataset.survey(samples, Depth.HEADERS)
     faulty = [found for found in findings if found.fault]
     dataset.refuse([found.fault for found in faulty], skippable=any(f.skippable for f in faulty))
+    if dataset.TASK != 'segmentation':  # Listing has read the labels.
+        return
     stride = 1 + int(sum(found.pixels for found in findings) / (_MASK_MEGAPIXELS * 1e6))
     for some in (samples[::stride], samples):  # Only all of them can convict a whole domain.
         findings = dataset.survey(some, Depth.LABELS)
@@ -49,7 +51,8 @@ def _check_domain(dataset: DomainDataset) -> None:
 
 
 def check_class_count(config: Config, classes: list[str] | None) -> None:
-    head = config.model.get('module', config.model).get('decode_head')
+    model = config.model.get('module', config.model)
+    head = model.get('decode_head', model.get('head'))
     if classes and isinstance(head, dict) and head.get('num_classes', len(classes)) != len(classes):
         raise UserError(
             f'{config.filename}: the head has num_classes={head["num_classes"]}, but the data has '

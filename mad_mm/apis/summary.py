@@ -34,7 +34,8 @@ def say_plan(runner: Runner, datasets: dict[str, Any]) -> None:
     }
     if 'train_dataloader' in datasets:
         style, stage = find_hook(runner, StyleHook), find_hook(runner, MADStageHook)
-        methods = [type(style.layer).__name__] if style else []
+        used = (getattr(model, 'objective', None), style and style.layer)
+        methods = [type(method).__name__ for method in used if method]
         methods += [f'MAD from {stage.threshold:.0%} of training'] if stage else ['no MAD']
         each = runner.cfg.train_dataloader.get('batch_size', 1)
         batch = each * runner.world_size * accumulation(runner)
@@ -62,6 +63,8 @@ def _domain(dataset: Any) -> str:
         notes[0] += f' of the published {facts["published_samples"]:,}'
     if facts.get('resized_labels'):
         notes.append(f'{facts["resized_labels"]} masks resized')
+    if facts.get('cut_short'):
+        notes.append(f'{len(facts["cut_short"])} cut short, but loaded')
     if facts['skipped']:
         notes.append(f'{len(facts["skipped"])} skipped')
     return f'{dataset.domain} ({"; ".join(notes)})'

@@ -36,6 +36,8 @@ def test(
     if not config.get('test_dataloader'):
         raise UserError(f'{config.filename}: has no test_dataloader.\nAdd one to score on.')
     config.update(load_from=str(checkpoint), resume=False)
+    if 'head' in config.model and (tta or out or show or show_dir):
+        raise UserError('--tta, --out and --show are for segmentation.\nUse `mad-mm predict`.')
     if tta:
         _set_tta(config)
     if out:

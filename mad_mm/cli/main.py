@@ -1,5 +1,6 @@
 """The ``mad-mm`` command: dispatch, and exit statuses."""
 
+import gc
 import os
 import signal
 import sys
@@ -38,6 +39,7 @@ def _run(command: str, arguments: dict[str, Any]) -> int:
             f'PyTorch or MMSegmentation cannot be imported: {error}\n'
             'Run `mad-mm doctor` for the cause and the remedy.'
         ) from error
+    gc.freeze()  # MMEngine collects garbage for each dataset. This spares it the imports.
     if (local_rank := arguments.pop('local_rank', None)) is not None:
         os.environ.setdefault('LOCAL_RANK', str(local_rank))
     if 'cfg_options' in arguments:

@@ -22,6 +22,7 @@ def build_parser() -> ArgumentParser:
 
 def _demo(parser: ArgumentParser) -> None:
     """Train and score on small drawn data, offline."""
+    _task(parser)
     parser.add_argument('--work-dir', default='work_dirs/demo', metavar='DIR')
     parser.add_argument('--steps', type=int, metavar='N', help='optimizer steps')
     parser.add_argument('--seed', type=int, default=0, metavar='N')
@@ -32,18 +33,24 @@ def _doctor(parser: ArgumentParser) -> None:
 
 
 def _init(parser: ArgumentParser) -> None:
-    """Write a config for your own folders."""
+    """Write a config for your own data."""
     parser.add_argument('config', help='the file to write')
-    parser.add_argument('--source', required=True, metavar='DIR', help='holds images/ and labels/')
+    _task(parser)
+    parser.add_argument(
+        '--source',
+        required=True,
+        metavar='PATH',
+        help='images/ and labels/, class folders, or a table of texts',
+    )
     parser.add_argument(
         '--target',
         dest='targets',
         action='append',
         required=True,
-        metavar='DIR',
-        help='such a folder or a known dataset; repeatable',
+        metavar='PATH',
+        help='the same, or a known street dataset; repeatable',
     )
-    parser.add_argument('--val', metavar='DIR', help='source validation; default: held out')
+    parser.add_argument('--val', metavar='PATH', help='source validation; default: held out')
     parser.add_argument('--classes', type=_names, metavar='A,B,C', help='in the order of their ids')
     parser.add_argument(
         '--label-map',
@@ -53,6 +60,11 @@ def _init(parser: ArgumentParser) -> None:
         default=[],
         metavar=('DIR', 'VALUE=CLASS,...'),
         help="one domain's ids or #rrggbb colours; VALUE= alone is ignored; repeatable",
+    )
+    _reading(parser)
+    parser.add_argument('--label-column', metavar='NAME', help='in a table; default: label')
+    parser.add_argument(
+        '--no-pretrained', dest='pretrained', action='store_false', help='start from random weights'
     )
     _folders(parser)
 
@@ -90,10 +102,12 @@ def _test(parser: ArgumentParser) -> None:
 
 
 def _predict(parser: ArgumentParser) -> None:
-    """Write masks and overlays for unlabelled images."""
+    """Write masks or classes for unlabelled inputs."""
     _config(parser, checkpoint=True)
-    parser.add_argument('inputs', nargs='+', metavar='INPUT', help='a file or a folder')
-    parser.add_argument('--out', required=True, metavar='DIR')
+    parser.add_argument('inputs', nargs='*', metavar='INPUT', help='a file or a folder')
+    parser.add_argument('--out', metavar='DIR', help='without it, classes are printed')
+    parser.add_argument('--text', dest='texts', metavar='TEXT', help='a raw text', **_REPEATED)
+    _reading(parser)
     parser.add_argument('--label-ids', action='store_true', help="write Cityscapes' label ids")
     _limit(parser)
 
@@ -121,6 +135,16 @@ def _config(parser: ArgumentParser, *, checkpoint: bool = False) -> None:
         metavar='KEY=VALUE',
         help='override settings, as in MMSeg; applied last',
     )
+
+
+def _task(parser: ArgumentParser) -> None:
+    tasks = ['segmentation', 'images', 'text', 'points']
+    parser.add_argument('--task', choices=tasks, default=tasks[0])
+
+
+def _reading(parser: ArgumentParser) -> None:
+    parser.add_argument('--text-column', metavar='NAME', help='in a table; default: text')
+    parser.add_argument('--up', choices=['z', 'y'], help="the clouds' up axis; default: z")
 
 
 def _run(parser: ArgumentParser) -> None:

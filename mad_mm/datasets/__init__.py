@@ -1,5 +1,6 @@
 """Readers, label maps, transforms and samplers."""
 
+from mad_mm.datasets import classification
 from mad_mm.datasets.base import DomainDataset
 from mad_mm.datasets.domains import Domains
 from mad_mm.datasets.folders import SegFolderDataset
@@ -33,4 +34,5 @@ __all__ = [
     'MapillaryDataset',
     'SYNTHIADataset',
     'SegFolderDataset',
+    'classification',
 ]

@@ -23,6 +23,8 @@ class DomainDataset(BaseDataset):
     ``DOMAINS`` reads the one that ``domain`` names.
     """
 
+    TASK: ClassVar[str] = 'segmentation'
+    IN_MEMORY: ClassVar[bool] = False
     FOLDER: ClassVar[str] = ''
     DOMAINS: ClassVar[tuple[str, ...]] = ()
     LAYOUT: ClassVar[str] = ''
@@ -53,6 +55,10 @@ class DomainDataset(BaseDataset):
         if not lazy:
             self.full_init()
 
+    def is_present(self) -> bool:
+        """Tell whether anything of this domain is on disk."""
+        return self.root.exists()
+
     def list_samples(self) -> tuple[list[Sample], list[str]]:
         """Return the samples, and a message for each file that has no place among them."""
         raise NotImplementedError
@@ -77,6 +83,8 @@ class DomainDataset(BaseDataset):
         self, samples: Sequence[Sample], depth: Depth, *, cached: bool = True
     ) -> list[Finding]:
         """Inspect ``samples``."""
+        if self.IN_MEMORY:  # Listing has read them, and found their faults.
+            return [self.inspect(sample, depth) for sample in samples]
         key = ascii((type(self), depth, self.max_megapixels, self._metainfo, self.conventions()))
         return survey(
             samples,

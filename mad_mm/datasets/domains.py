@@ -15,7 +15,8 @@ from mad_mm.registry import DATASETS, type_name
 class Domains(ConcatDataset):
     """Datasets of any kind under one ``pipeline``, each with a ``domain`` name and a ``role``.
 
-    The role is ``'target'`` unless it is ``'source'``, for the source's validation part.
+    The role is ``'target'`` unless it is ``'source'``, for the source's validation part. One
+    of our readers may be ``optional``: if its files are not there, it is listed in ``missing``.
     """
 
     datasets: list[Any]
@@ -23,16 +24,23 @@ class Domains(ConcatDataset):
     def __init__(self, *, datasets: Sequence[dict[str, Any]], pipeline: Sequence[Any]) -> None:
         if not datasets:
             raise UserError('There is no domain to score.\nName one with --target.')
-        built, self.domains = [], []
+        built, self.domains, self.missing = [], [], []
         for config in datasets:
             config = {**config, 'pipeline': pipeline}
             role = config.pop('role', 'target')
             if role not in ('source', 'target'):
                 raise UserError(f"A domain's role is 'source' or 'target', not {role!r}.")
+            if config.pop('optional', False):
+                probe = ANY_DATASET.build(dict(config, lazy_init=True))
+                if not probe.is_present():
+                    self.missing.append(probe.domain)
+                    continue
             name = None if reader_of(config) else config.pop('domain', type_name(config))
             built.append(ANY_DATASET.build(config))
             self.domains.append({**built[-1].metainfo, 'role': role})
             self.domains[-1].setdefault('domain', name)
+        if not built:
+            raise probe.not_found('nothing is there')
         super().__init__(built)
 
         names = [domain['domain'] for domain in self.domains]
@@ -68,8 +76,9 @@ def reader_of(config: dict[str, Any]) -> type[DomainDataset] | None:
 
 
 def known_domains() -> dict[str, type[DomainDataset]]:
-    """Return the reader of each dataset that ``--source`` and ``--target`` can name."""
+    """Return the reader of each segmentation dataset that a flag can name."""
     readers = [reader for reader in DATASETS.module_dict.values() if getattr(reader, 'FOLDER', '')]
+    readers = [reader for reader in readers if reader.TASK == 'segmentation']
     return {name: reader for reader in readers for name in (reader.FOLDER, *reader.DOMAINS)}
 
 

@@ -207,7 +207,7 @@ def checked_classes(classes: Sequence[str], limit: int) -> list[str]:
     names = [] if isinstance(classes, str) else list(classes)
     named = all(isinstance(name, str) and name for name in names)
     if not (named and 2 <= len(names) <= limit and len(set(names)) == len(names)):
-        raise UserError(f'classes must be 2 to {limit} different names, but is {classes!r}.')
+        raise UserError(f'classes must be 2 to {limit} different names, but is {classes!r:.200}.')
     return names
 
 

@@ -1,9 +1,11 @@
 """Decoding pictures. Every picture is turned upright by its own EXIF tag, as viewers show it."""
 
+import io
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -17,13 +19,19 @@ _PILLOW_LIMIT = threading.Lock()
 
 
 @contextmanager
-def open_picture(path: str, max_megapixels: float) -> Iterator[ImageFile.ImageFile]:
-    """Open a picture's header. A failure to decode it, here or in the block, names the file."""
+def open_picture(
+    path: str, max_megapixels: float, *, cut_short: bool = False
+) -> Iterator[ImageFile.ImageFile]:
+    """Open a picture's header. A failure to decode it, here or in the block, names the file.
+
+    With ``cut_short``, a JPEG that lacks its end is given one, and decodes as far as it goes.
+    """
     try:
+        source = io.BytesIO(Path(path).read_bytes() + _ENDINGS['JPEG']) if cut_short else path
         with _PILLOW_LIMIT:  # Ours replaces Pillow's limit, which is global.
             limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
             try:
-                picture = Image.open(path)
+                picture = Image.open(source)
             finally:
                 Image.MAX_IMAGE_PIXELS = limit
         with picture:
@@ -66,9 +74,11 @@ def upright(picture: Image.Image) -> Image.Image:
     return picture
 
 
-def read_image(path: str, max_megapixels: float = MAX_MEGAPIXELS) -> np.ndarray:
+def read_image(
+    path: str, max_megapixels: float = MAX_MEGAPIXELS, *, cut_short: bool = False
+) -> np.ndarray:
     """Return H×W×3 bytes in BGR order, as MMSeg's pipelines expect. Alpha is dropped."""
-    with open_picture(path, max_megapixels) as file:
+    with open_picture(path, max_megapixels, cut_short=cut_short) as file:
         picture = upright(file)
         if picture.mode.startswith(('I', 'F')):
             values = np.asarray(picture)

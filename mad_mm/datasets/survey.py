@@ -31,7 +31,10 @@ class Depth(enum.IntEnum):
 
 @dataclasses.dataclass
 class Finding:
-    """What reading one sample showed. ``counts`` has one entry per class, then the ignored."""
+    """What reading one sample showed. ``counts`` has one entry per class, then the ignored.
+
+    A cloud's ``pixels`` are its points.
+    """
 
     size: str = ''
     pixels: int = 0
@@ -39,6 +42,7 @@ class Finding:
     resized: bool = False
     fault: str = ''
     skippable: bool = False
+    note: str = ''
 
 
 def survey(

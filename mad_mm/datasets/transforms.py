@@ -20,7 +20,8 @@ class LoadImage(BaseTransform):
         self.to_float32 = to_float32
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        image = read_image(results['img_path'], results.get('max_megapixels', MAX_MEGAPIXELS))
+        limit = results.get('max_megapixels', MAX_MEGAPIXELS)
+        image = read_image(results['img_path'], limit, cut_short=results.get('cut_short', False))
         results['img'] = image.astype(np.float32) if self.to_float32 else image
         results['img_shape'] = results['ori_shape'] = image.shape[:2]
         return results

@@ -8,6 +8,7 @@ from mad_mm.engine.scoring_loops import TestLoop, ValLoop
 from mad_mm.engine.stage_hook import MADStageHook
 from mad_mm.engine.style_hook import StyleHook
 from mad_mm.engine.train_loops import EpochLoop, StepLoop
+from mad_mm.engine.vocabulary_hook import VocabularyHook
 from mad_mm.engine.wrappers import CPUAmpOptimWrapper, CPUDistributedDataParallel
 
 __all__ = [
@@ -23,4 +24,5 @@ __all__ = [
     'StyleHook',
     'TestLoop',
     'ValLoop',
+    'VocabularyHook',
 ]

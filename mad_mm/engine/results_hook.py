@@ -77,13 +77,15 @@ class ResultsHook(Hook):
         for part in getattr(dataset, 'datasets', ()):
             if isinstance(part, DomainDataset):
                 report[part.domain] |= {**part.describe(), **report[part.domain]}
+        missing = getattr(dataset, 'missing', [])
         model = config.model.get('module', config.model)
         self.results = {
             'format': FORMAT,
             'seed': self._meta.get('seed'),
             'selection': self._meta.get('selection', 'given'),
             'domains': report,
-            'target_mean': target_mean(report),
+            'missing': missing,
+            'target_mean': None if missing else target_mean(report),
             'classes': list(dataset.metainfo['classes']),
             'checkpoint': {key: self._meta.get(key) for key in ('iter', 'epoch', 'mad_stage')},
             'training': self._meta.get('training'),

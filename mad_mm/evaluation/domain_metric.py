@@ -26,8 +26,8 @@ class DomainMetric(BaseMetric):
         """The metainfo of the dataset that the model was trained on, where it is known."""
         self._reset()
 
-    def count(self, sample: dict[str, Any]) -> np.ndarray:
-        """Return one sample's K×K counts."""
+    def count(self, sample: dict[str, Any]) -> tuple[Any, Any]:
+        """Return an index into the K×K confusion matrix, and what one sample adds there."""
         raise NotImplementedError
 
     def score(self, confusion: np.ndarray, domain: dict[str, Any]) -> dict[str, Any]:
@@ -42,22 +42,26 @@ class DomainMetric(BaseMetric):
     def _reset(self) -> None:
         self._counts: dict[str, Any] = {}
         self._samples: Counter[str] = Counter()
-        self._last: tuple[str, np.ndarray] | None = None
+        self._last: tuple[str, Any, Any] | None = None
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
             several = 'domains' in self.dataset_meta
             name = sample['domain'] if several else self.domains[0]['domain']
-            self._last = name, self.count(sample)
-            self._counts[name] = self._counts.get(name, 0) + self._last[1]
-            self._samples[name] += 1
+            self._last = name, *self.count(sample)
+            self._add(*self._last)
+
+    def _add(self, name: str, index: Any, amount: Any, sign: int = 1) -> None:
+        if name not in self._counts:
+            self._counts[name] = np.zeros([len(self.dataset_meta['classes'])] * 2, np.int64)
+        self._counts[name][index] += sign * amount
+        self._samples[name] += sign
 
     def evaluate(self, size: int) -> dict[str, float]:
         rank, world_size = get_dist_info()
         # DefaultSampler evens out the processes by giving some a repeat as their last sample.
         if self._last and (self._samples.total() - 1) * world_size + rank >= size:
-            self._counts[self._last[0]] -= self._last[1]
-            self._samples[self._last[0]] -= 1
+            self._add(*self._last, sign=-1)
         parts = all_gather_object((self._counts, self._samples))
         self._reset()
         metrics = self.compute_metrics(parts)

@@ -37,7 +37,7 @@ class DomainIoU(DomainMetric):
         super().__init__(prefix=prefix)
         self.exclude, self.ignore_index, self.output_dir = exclude, ignore_index, output_dir
 
-    def count(self, sample: dict[str, Any]) -> np.ndarray:
+    def count(self, sample: dict[str, Any]) -> tuple[Any, Any]:
         size = len(self.dataset_meta['classes'])
         prediction = sample['pred_sem_seg']['data']
         label = sample['gt_sem_seg']['data'].to(prediction.device)
@@ -59,7 +59,7 @@ class DomainIoU(DomainMetric):
                     "Make the dataset's classes, the masks and num_classes agree."
                 )
         counts = torch.bincount(label * size + prediction, minlength=size * size)
-        return counts.view(size, size).cpu().numpy()
+        return ..., counts.view(size, size).cpu().numpy()
 
     def _write(self, sample: dict[str, Any], prediction: torch.Tensor) -> None:
         name = Path(sample.get('name', '')).parent / Path(sample['img_path']).stem

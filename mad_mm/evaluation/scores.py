@@ -8,7 +8,7 @@ import numpy as np
 
 from mad_mm.errors import UserError
 
-HEADLINES = ('mIoU', 'mAcc')
+HEADLINES = ('mIoU', 'mAcc', 'accuracy')
 
 
 def segmentation_scores(
@@ -47,6 +47,21 @@ def segmentation_scores(
         'mIoU': fmean(scores['IoU'] for scores in per_class.values()),
         'mAcc': fmean(scores['Acc'] for scores in per_class.values()),
         'per_class': per_class,
+        'confusion': confusion.tolist(),
+    }
+
+
+def classification_scores(
+    confusion: np.ndarray, classes: Sequence[str], *, domain: str, exclude: Collection[str]
+) -> dict[str, Any]:
+    """Score the samples whose class is not in ``exclude``."""
+    hits, truth = confusion.diagonal().tolist(), confusion.sum(1).tolist()
+    scored = [k for k, name in enumerate(classes) if truth[k] and name not in exclude]
+    if not scored:
+        raise UserError(f'{domain}: has no sample of a class that the source has, so no score.')
+    return {
+        'accuracy': 100 * sum(hits[k] for k in scored) / sum(truth[k] for k in scored),
+        'per_class': {classes[k]: {'Acc': 100 * hits[k] / truth[k]} for k in scored},
         'confusion': confusion.tolist(),
     }
 

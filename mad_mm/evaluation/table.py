@@ -32,6 +32,8 @@ def score_table(results: dict[str, Any]) -> str:
     lines = [table.get_string()]
     if any(len(domain['per_class']) < len(names) for domain in domains.values()):
         lines.append('A dash marks a class that this domain lacks. The means leave it out.')
+    if missing := results.get('missing'):
+        lines.append(f'Missing, so the benchmark has no mean: {", ".join(missing)}.')
     for name, domain in domains.items():
         if skipped := len(domain.get('skipped', ())):
             lines.append(f'{name}: {skipped} faulty files were skipped. results.json names them.')

@@ -79,12 +79,16 @@ class BiasedBranch(nn.Module):
             own = _named(criterion(general_logits))
         cooperation = torch.stack([v.mean() for k, v in pooled.items() if 'loss' in k]).sum()
         penalty = orthogonality_penalty(self.weight, class_parameters(general)[0])
-        gate = self.general_weight * (stage == 2)
+        gate = self.general_share(stage)
         return {
             'loss_cce': self.cce_weight * cooperation,
             'loss_reg': self.reg_weight * penalty,
             **{name: gate * value if 'loss' in name else value for name, value in own.items()},
         }
+
+    def general_share(self, stage: int) -> float:
+        """Return the weight of the general branch's losses in this stage."""
+        return self.general_weight * (stage == 2)
 
     def extra_repr(self) -> str:
         return f'{"×".join(map(str, self.weight.shape))}, pooling={self.pooling!r}'

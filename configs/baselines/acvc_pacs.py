@@ -1,0 +1,4 @@
+_base_ = './erm_pacs.py'
+model = dict(objective=dict(type='mad_mm.ACVC'))
+train_pipeline = [*_base_.train_pipeline[:-1], dict(type='mad_mm.ACVCViews'), _base_.pack]
+train_dataloader = dict(dataset=dict(pipeline=train_pipeline))

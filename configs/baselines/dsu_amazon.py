@@ -1,0 +1,2 @@
+_base_ = './erm_amazon.py'
+default_hooks = dict(style=dict(type='mad_mm.StyleHook', method='DSU', after=['backbone.layer1']))

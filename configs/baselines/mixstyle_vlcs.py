@@ -1,0 +1,4 @@
+_base_ = './erm_vlcs.py'
+default_hooks = dict(
+    style=dict(type='mad_mm.StyleHook', method='MixStyle', after=['backbone.layer[1-3]'])
+)

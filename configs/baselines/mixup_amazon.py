@@ -1,0 +1,2 @@
+_base_ = './erm_amazon.py'
+model = dict(objective=dict(type='mad_mm.Mixup'))

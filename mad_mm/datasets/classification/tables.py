@@ -1,0 +1,102 @@
+"""Named columns from CSV and JSON Lines files, as spreadsheets and scripts save them."""
+
+import csv
+import io
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from mad_mm.datasets.listing import read_text
+from mad_mm.errors import UserError, abridge
+
+TABLE_EXTENSIONS = ('.csv', '.tsv', '.jsonl', '.ndjson')
+_LINES_ABOVE_HEADER = 20
+Row = tuple[int, list[str]]
+"""The line on which a row starts, and its wanted cells."""
+
+
+def read_table(path: Path, columns: Sequence[str]) -> Iterator[Row]:
+    """Yield ``columns`` of each row that is not empty. Their names match whatever their case."""
+    if path.suffix.lower() not in TABLE_EXTENSIONS:
+        raise UserError(f'{path}: is not one of {", ".join(TABLE_EXTENSIONS)}.\nSave it as CSV.')
+    read = _json_rows if 'json' in path.suffix.lower() else _csv_rows
+    return read(path, read_text(path), columns)
+
+
+def _key(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _places(where: str, header: Sequence[str], columns: Sequence[str]) -> list[int]:
+    keys = list(map(_key, header))
+    for column in columns:
+        if keys.count(_key(column)) != 1:
+            cause = 'several columns' if _key(column) in keys else 'no column'
+            raise UserError(
+                f'{where}: has {cause} named {column!r}, among {abridge(list(header), 8)[:200]}.\n'
+                'Name the columns with --text-column and --label-column, or in the config.'
+            )
+    return [keys.index(_key(column)) for column in columns]
+
+
+def _json_rows(path: Path, text: str, columns: Sequence[str]) -> Iterator[Row]:
+    for number, line in enumerate(text.split('\n'), 1):
+        if not line.strip():
+            continue
+        try:
+            row = json.loads(line, object_pairs_hook=tuple, parse_constant=lambda _: None)
+        except ValueError:
+            row = None
+        if not isinstance(row, tuple):
+            raise UserError(f'{path}, line {number}: is not one JSON object.\nWrite one a line.')
+        places = _places(f'{path}, line {number}', [key for key, _ in row], columns)
+        cells = [row[place][1] for place in places]
+        if any(isinstance(cell, list | tuple) for cell in cells):
+            raise UserError(f'{path}, line {number}: holds a list or object where text belongs.')
+        yield number, ['' if cell is None else str(cell).strip() for cell in cells]
+
+
+def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> Iterator[Row]:
+    lines = io.StringIO(text).readlines()
+    start, delimiter, header = _find_header(lines, columns)
+    places = _places(str(path), header, columns)
+    reader = csv.reader(lines[start + 1 :], delimiter=delimiter, strict=True, skipinitialspace=True)
+    while True:
+        number = start + 2 + reader.line_num
+        try:
+            cells = [cell.strip() for cell in next(reader)]
+        except StopIteration:
+            return
+        except csv.Error as error:
+            raise UserError(
+                f'{path}, line {number}: {error}.\nClose each quote, and double a quote in a text.'
+            ) from error
+        if not any(cells) or list(map(_key, cells)) == list(map(_key, header)):
+            continue
+        if any(cells[len(header) :]) or len(cells) <= max(places):
+            raise UserError(
+                f'{path}, line {number}: has {len(cells)} cells, and the header {len(header)}.\n'
+                f'Quote any text that holds {delimiter!r} or a line break.'
+            )
+        yield number, [cells[place] for place in places]
+
+
+def _find_header(lines: list[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
+    """Return the first line and delimiter that show the columns, or else the likeliest header."""
+    candidates = [
+        (
+            start,
+            delimiter,
+            next(csv.reader([line[:10000]], delimiter=delimiter, skipinitialspace=True)),
+        )
+        for (start, line), delimiter in itertools.product(
+            enumerate(lines[:_LINES_ABOVE_HEADER]), ',;\t|'
+        )
+    ]
+    wanted = set(map(_key, columns))
+    found = (one for one in candidates if wanted <= set(map(_key, one[2])))
+    start, delimiter, header = next(found, None) or max(
+        candidates[:4], key=lambda one: len(one[2]), default=(0, ',', [])
+    )
+    return start, delimiter, header
