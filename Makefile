@@ -2,7 +2,7 @@ PYTHON ?= python3
 PYTHON310 ?= python3.10
 PYTEST = -m pytest -q --numprocesses auto --maxprocesses 4
 
-.PHONY: install demo test test-slow test-onedl test-oldest lint
+.PHONY: install demo test test-slow test-onedl test-oldest bench lint
 
 install: .venv/installed
 
@@ -20,6 +20,9 @@ test-onedl: .venv-onedl/installed
 
 test-oldest: .venv-oldest/installed
 	.venv-oldest/bin/python $(PYTEST)
+
+bench: install
+	KINETO_LOG_LEVEL=6 .venv/bin/python -m benchmarks.run
 
 lint: install
 	.venv/bin/ruff check .

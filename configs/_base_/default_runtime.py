@@ -8,6 +8,7 @@ default_hooks = dict(
     logger=dict(type='LoggerHook', interval=10, log_metric_by_epoch=False),
     checkpoint=dict(type='mad_mm.CheckpointHook', by_epoch=False, max_keep_ckpts=2),
     finite=dict(type='mad_mm.FiniteLossHook'),
+    fold=dict(type='mad_mm.FoldNormHook'),
     results=dict(type='mad_mm.ResultsHook'),
 )
 # Add dict(type='TensorboardVisBackend') or dict(type='WandbVisBackend') as usual.

@@ -40,7 +40,7 @@ def adopt(config: Config) -> None:
 
 def drop_removed_hooks(config: Config) -> None:
     """Let None remove one of our hooks, as it removes one of the runner's."""
-    for name in ('mad', 'style', 'finite', 'results'):
+    for name in ('mad', 'style', 'finite', 'fold', 'layout', 'results', 'vocabulary'):
         if config.default_hooks.get(name, ...) is None:
             del config.default_hooks[name]
 

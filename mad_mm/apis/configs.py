@@ -16,6 +16,7 @@ from mad_mm import config_path
 from mad_mm.apis.adoption import adopt, drop_removed_hooks
 from mad_mm.apis.domains import locate, set_reading, set_source, set_targets
 from mad_mm.apis.schedule import fit_accumulation, set_steps
+from mad_mm.apis.speed import set_amp, set_fast
 from mad_mm.errors import UserError
 from mad_mm.registry import type_name
 
@@ -55,6 +56,7 @@ def load_config(
     steps: int | None = None,
     seed: int | None = None,
     amp: bool = False,
+    fast: bool = False,
     launcher: str = 'none',
     cfg_options: Mapping[str, Any] | None = None,
     processes: int | None = None,
@@ -84,7 +86,9 @@ def load_config(
         if processes:
             fit_accumulation(config, processes, typed)
         if amp:
-            _set_amp(config)
+            set_amp(config)
+        if fast:
+            set_fast(config)
         if seed is not None:
             config.randomness = {**config.get('randomness', {}), 'seed': seed}
         _set_launcher(config, launcher)
@@ -102,19 +106,6 @@ def parse_options(pairs: Sequence[tuple[str, str]]) -> dict[str, Any]:
     """Give the texts of ``--cfg-options`` their values, by MMEngine's rules."""
     with blame_config('--cfg-options'):
         return {key: DictAction._parse_iterable(text) for key, text in pairs}
-
-
-def _set_amp(config: Config) -> None:
-    wrapper = config.optim_wrapper
-    if type_name(wrapper) not in ('', 'OptimWrapper', 'AmpOptimWrapper', 'CPUAmpOptimWrapper'):
-        raise UserError(f'--amp needs optim_wrapper.type OptimWrapper, not {wrapper.type}.')
-    if torch.cuda.is_available():
-        wrapper.type = 'AmpOptimWrapper'
-        wrapper.setdefault('loss_scale', 'dynamic')
-    else:
-        wrapper.type = 'mad_mm.CPUAmpOptimWrapper'
-        for key in ('loss_scale', 'dtype'):
-            wrapper.pop(key, None)
 
 
 def _set_launcher(config: Config, launcher: str) -> None:

@@ -24,7 +24,9 @@ _HEADER = '# An exported model. Its weights are in model.pth.\n'
 _KEPT = ('default_scope', 'custom_imports', 'visualizer', 'tta_model', 'tta_pipeline')
 _TESTING = ('test_dataloader', 'test_cfg', 'test_evaluator')
 _TRAINING_ONLY = ('pretrained', 'objective')
-_MAD_OPTIONS = {'num_biased_heads', *inspect.signature(BiasedBranch).parameters} - {'num_heads'}
+_MAD_OPTIONS = {'num_biased_heads', 'loss_form', *inspect.signature(BiasedBranch).parameters} - {
+    'num_heads'
+}
 
 
 @quietly()

@@ -43,6 +43,8 @@ def say_plan(runner: Runner, datasets: dict[str, Any]) -> None:
         rows['Steps'] = (
             f'{total_steps(runner)} of {batch} samples, {each} at a time; seed {runner.seed}'
         )
+        if 'fast' in runner.cfg:
+            rows['Fast'] = ', '.join(runner.cfg.fast) or 'nothing suits this model and hardware'
         rows['Source'] = _domains(datasets['train_dataloader'])
     if 'test_dataloader' in datasets:
         rows['Scored'] = _domains(datasets['test_dataloader'])

@@ -82,6 +82,7 @@ def _train(parser: ArgumentParser) -> None:
     _run(parser)
     parser.add_argument('--resume', action='store_true', help="go on from the folder's checkpoint")
     parser.add_argument('--amp', action='store_true', help='train in mixed precision')
+    parser.add_argument('--fast', action='store_true', help='use what speeds this hardware up')
     parser.add_argument(
         '--steps', type=int, metavar='N', help='optimizer steps; the schedule is scaled to fit'
     )

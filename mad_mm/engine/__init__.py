@@ -5,6 +5,7 @@ from mad_mm.engine.finite_hook import FiniteLossHook
 from mad_mm.engine.progress_hook import ProgressHook
 from mad_mm.engine.results_hook import ResultsHook
 from mad_mm.engine.scoring_loops import TestLoop, ValLoop
+from mad_mm.engine.speed_hooks import ChannelsLastHook, FoldNormHook
 from mad_mm.engine.stage_hook import MADStageHook
 from mad_mm.engine.style_hook import StyleHook
 from mad_mm.engine.train_loops import EpochLoop, StepLoop
@@ -14,9 +15,11 @@ from mad_mm.engine.wrappers import CPUAmpOptimWrapper, CPUDistributedDataParalle
 __all__ = [
     'CPUAmpOptimWrapper',
     'CPUDistributedDataParallel',
+    'ChannelsLastHook',
     'CheckpointHook',
     'EpochLoop',
     'FiniteLossHook',
+    'FoldNormHook',
     'MADStageHook',
     'ProgressHook',
     'ResultsHook',

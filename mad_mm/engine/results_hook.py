@@ -47,6 +47,7 @@ class ResultsHook(Hook):
             'accumulation': accumulation(runner),
             'processes': runner.world_size,
             'optim_wrapper': type(runner.optim_wrapper).__name__,
+            'fast': runner.cfg.get('fast'),
         }
         self._meta = dict(
             seed=runner.seed,

@@ -1,18 +1,31 @@
 """Validation and test loops whose scores depend on neither batch size nor process count."""
 
+import functools
 import itertools
 from typing import Any
+from unittest import mock
 
 from mmengine import runner as stock
+from mmengine.model import is_model_wrapper
+from mmseg.evaluation import IoUMetric
 
 from mad_mm.engine.wrappers import share_buffers
+from mad_mm.evaluation import DomainIoU
+from mad_mm.models.fused_prediction import can_fuse_prediction, fused_predict
 from mad_mm.registry import LOOPS
 
 
 class _AnySizes:
     def run(self: Any) -> dict[str, float]:
         share_buffers(self.runner.model)
-        return super().run()  # type: ignore[misc]
+        model, run = self.runner.model, super().run  # type: ignore[misc]
+        model = model.module if is_model_wrapper(model) else model
+        # A project's own metrics and hooks may want the logits.
+        ours = all(type(metric) in (DomainIoU, IoUMetric) for metric in self.evaluator.metrics)
+        if not (ours and can_fuse_prediction(model)) or self.runner.cfg.get('custom_hooks'):
+            return run()
+        with mock.patch.object(model, 'predict', functools.partial(fused_predict, model)):
+            return run()
 
     def run_iter(self, idx: int, data_batch: Any) -> None:
         for part in split_by_size(data_batch):

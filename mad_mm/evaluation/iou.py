@@ -50,16 +50,20 @@ class DomainIoU(DomainMetric):
             )
         if self.output_dir:
             self._write(sample, prediction.reshape(label.shape[-2:]))
-        valid = label.flatten() != self.ignore_index
-        label, prediction = label.flatten()[valid].long(), prediction.flatten()[valid].long()
-        for values, what in ((label, 'holds'), (prediction, 'is predicted as')):
-            if len(values) and int(values.max()) >= size:
+        label, prediction = label.flatten().long(), prediction.flatten().long()
+        ignored = label == self.ignore_index
+        for values, what in (
+            (label.masked_fill(ignored, 0), 'holds'),
+            (prediction, 'is predicted as'),
+        ):
+            low, high = map(int, torch.aminmax(values))
+            if low < 0 or high >= size:
                 raise UserError(
-                    f'{path}: {what} {int(values.max())}, but the dataset has {size} classes.\n'
-                    "Make the dataset's classes, the masks and num_classes agree."
+                    f'{path}: {what} {low if low < 0 else high}, but the dataset has {size} '
+                    "classes.\nMake the dataset's classes, the masks and num_classes agree."
                 )
-        counts = torch.bincount(label * size + prediction, minlength=size * size)
-        return ..., counts.view(size, size).cpu().numpy()
+        pairs = prediction.add(label, alpha=size).masked_fill_(ignored, size * size)
+        return ..., pairs.bincount(minlength=size * size + 1)[:-1].view(size, size).cpu().numpy()
 
     def _write(self, sample: dict[str, Any], prediction: torch.Tensor) -> None:
         name = Path(sample.get('name', '')).parent / Path(sample['img_path']).stem

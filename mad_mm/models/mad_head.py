@@ -11,11 +11,12 @@ from mmseg.structures import SegDataSample
 from torch import Tensor, nn
 
 from mad_mm.errors import UserError
+from mad_mm.models.fused_head import FusedHeadMixin
 from mad_mm.models.staged import Staged
 from mad_mm.nn import BiasedBranch, DilatedClassifier
 
 
-class MADHeadMixin(Staged):
+class MADHeadMixin(Staged, FusedHeadMixin):
     """Put it before any head whose ``forward`` ends in one ``cls_seg`` call.
 
     The head's own classifier is the general branch, so ``forward``, ``predict`` and the
@@ -32,7 +33,7 @@ class MADHeadMixin(Staged):
         general_weight: float = 1.0,
         **kwargs: Any,
     ) -> None:
-        if reason := _obstacle(plain_head(type(self))):
+        if reason := obstacle(plain_head(type(self))):
             raise self._refusal(reason)
         super().__init__(*args, **kwargs)
         if not isinstance(getattr(self, 'conv_seg', None), nn.Conv2d | DilatedClassifier):
@@ -61,12 +62,11 @@ class MADHeadMixin(Staged):
         )
 
     def _criterion(self: Any, logits: Tensor, samples: list[SegDataSample]) -> dict[str, Tensor]:
-        if any((sample.gt_sem_seg.data != self.ignore_index).any() for sample in samples):
+        valid = ((sample.gt_sem_seg.data != self.ignore_index).any() for sample in samples)
+        if self.is_fused() or any(valid):
             return self.loss_by_feat(logits, samples)
         # With no valid pixel, some stock losses raise and others give NaN.
-        names = [
-            loss.loss_name for loss in self.loss_decode.modules() if hasattr(loss, 'loss_name')
-        ]
+        names = [loss.loss_name for loss in self._losses()]
         return {**dict.fromkeys(names, logits.sum() * 0), 'acc_seg': logits.new_zeros(1)}
 
     def _classifier_input(self: Any, inputs: Sequence[Tensor]) -> Tensor:
@@ -79,7 +79,7 @@ class MADHeadMixin(Staged):
 
         self.conv_seg.forward = pass_through
         try:
-            output = self.forward(inputs)
+            output = self._forward_to_train(inputs)
         finally:
             del self.conv_seg.forward
         if len(seen) != 1 or output is not seen[0]:
@@ -95,11 +95,12 @@ class MADHeadMixin(Staged):
 
 
 def plain_head(head: type) -> type:
-    """Return the class that ``head`` adds MAD to."""
-    return next(base for base in head.__mro__ if not issubclass(base, Staged))
+    """Return the class that ``head`` adds MAD, or the fused loss, to."""
+    return next(base for base in head.__mro__ if not issubclass(base, Staged | FusedHeadMixin))
 
 
-def _obstacle(head: type) -> str | None:
+def obstacle(head: type) -> str | None:
+    """Return why a plain head cannot take our mixins, if it cannot."""
     if issubclass(head, BaseCascadeDecodeHead):
         return "it is one stage of a cascade, and depends on another head's output"
     if not issubclass(head, BaseDecodeHead):

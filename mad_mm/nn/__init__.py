@@ -3,6 +3,7 @@
 from mad_mm.nn.branches import BiasedBranch, Criterion, MADLinear
 from mad_mm.nn.classifiers import DilatedClassifier
 from mad_mm.nn.losses import cooperation_cross_entropy, orthogonality_penalty
+from mad_mm.nn.pixel_loss import upsampled_cross_entropy
 from mad_mm.nn.style import DSU, MixStyle, PAdaIN, StyleLayer
 
 __all__ = [
@@ -16,4 +17,5 @@ __all__ = [
     'StyleLayer',
     'cooperation_cross_entropy',
     'orthogonality_penalty',
+    'upsampled_cross_entropy',
 ]

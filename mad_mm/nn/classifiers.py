@@ -1,11 +1,14 @@
 """The classifiers that can be MAD's general branch, each seen as one vector per class."""
 
+import itertools
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from mad_mm.nn.precision import widen
 
 
 class DilatedClassifier(nn.ModuleList):
@@ -44,8 +47,25 @@ def classify(
     if isinstance(classifier, nn.Conv2d):
         kernel = vectors.unflatten(1, classifier.weight.shape[1:])
         return classifier._conv_forward(features, kernel, bias)
-    kernels = vectors.unflatten(1, (len(classifier), -1, 3, 3)).unbind(1)
-    return _sum_of_dilated(features, kernels, classifier.dilations, bias)
+    kernels = vectors.unflatten(1, (len(classifier), -1, 3, 3))
+    # One product is faster on a CPU while there are few outputs. It would fix an exported size.
+    few = 9 * len(classifier) * len(vectors) <= 2 * features.shape[1]
+    if few and features.device.type == 'cpu' and not torch.onnx.is_in_onnx_export():
+        return _shifted_product(features, kernels, classifier.dilations, bias)
+    return _sum_of_dilated(features, kernels.unbind(1), classifier.dilations, bias)
+
+
+def _shifted_product(
+    features: Tensor, kernels: Tensor, dilations: Sequence[int], bias: Tensor | None
+) -> Tensor:
+    """Apply every tap of N×4×C×3×3 kernels at every position, then shift each into place."""
+    product = F.conv2d(features, kernels.permute(1, 3, 4, 0, 2).flatten(0, 3)[..., None, None])
+    shifts = itertools.product(dilations, (-1, 0, 1), (-1, 0, 1))
+    total: Any = 0 if bias is None else bias[:, None, None]
+    for tap, (d, down, across) in zip(product.split(len(kernels), 1), shifts, strict=True):
+        if abs(d * down) < features.shape[2] and abs(d * across) < features.shape[3]:
+            total = total + widen(F.pad(tap, (-d * across, d * across, -d * down, d * down)))
+    return total
 
 
 def _sum_of_dilated(

@@ -22,22 +22,22 @@ class StyleLayer(nn.Module):
         self.eps = eps
 
     def restyle(self, mean: Tensor, std: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """From B×C×1 statistics, return the mean and deviation to remove, then those to give."""
+        """From B×C×1... statistics, return the mean and deviation to remove, then those to give."""
         raise NotImplementedError
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or torch.rand(()) >= self.p:
             return x
         with no_autocast(x):
-            flat = widen(x.unsqueeze(1) if x.ndim == 2 else x.flatten(2))
-            mean, std, new_mean, new_std = self.restyle(
-                flat.mean(2, keepdim=True), self.deviation(flat, 2)
-            )
-            return ((flat - mean) * (new_std / std) + new_mean).reshape(x.shape).to(x.dtype)
+            wide, positions = widen(x), tuple(range(1 if x.ndim == 2 else 2, x.ndim))
+            mean, std, new_mean, new_std = self.restyle(*self.statistics(wide, positions))
+            return torch.addcmul(new_mean, wide - mean, new_std / std).to(x.dtype)
 
-    def deviation(self, x: Tensor, dim: int) -> Tensor:
-        """Return √(unbiased variance + eps). The variance of a single value counts as 0."""
-        return (x.var(dim, keepdim=True, unbiased=x.shape[dim] > 1) + self.eps).sqrt()
+    def statistics(self, x: Tensor, dims: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+        """Return the mean and √(unbiased variance + eps). A single value's variance counts as 0."""
+        mean = x.mean(dims, keepdim=True)
+        squares = (x - mean).square().sum(dims, keepdim=True)
+        return mean, (squares / max(x.numel() // mean.numel() - 1, 1) + self.eps).sqrt()
 
     def extra_repr(self) -> str:
         return f'p={self.p}'
@@ -54,7 +54,7 @@ class DSU(StyleLayer):
 
     def restyle(self, mean: Tensor, std: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         new_mean, new_std = (
-            s + _send(torch.randn(s.shape, dtype=s.dtype), s) * self.deviation(s, 0)
+            s + _send(torch.randn(s.shape, dtype=s.dtype), s) * self.statistics(s, (0,))[1]
             for s in (mean, std)
         )
         return mean, std, new_mean, new_std
@@ -71,8 +71,8 @@ class MixStyle(StyleLayer):
 
     def restyle(self, mean: Tensor, std: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         mean, std = mean.detach(), std.detach()
-        share = torch.distributions.Beta(self.alpha, self.alpha).sample((len(mean), 1, 1))
-        share = _send(share.to(mean.dtype), mean)
+        share = torch.distributions.Beta(self.alpha, self.alpha).sample((len(mean),))
+        share = _send(share.to(mean.dtype), mean).view(-1, *[1] * (mean.ndim - 1))
         donor = _send(torch.randperm(len(mean)), mean)
         return mean, std, mean[donor].lerp(mean, share), std[donor].lerp(std, share)
 

@@ -34,6 +34,7 @@ def stock_runner(streets, **options):
     if config.train_cfg.type == 'mad_mm.StepLoop':
         config.train_cfg.type = 'IterBasedTrainLoop'
         config.train_dataloader.sampler = dict(type='InfiniteSampler')
+    config.experiment_name = Path.cwd().name  # MMEngine shares a logger among runs of one name.
     return Runner.from_cfg(config)
 
 

@@ -78,7 +78,8 @@ def test_each_branch_gets_the_stock_heads_loss(options):
     torch.manual_seed(2)
     expected = stock.loss(inputs, samples, None)
     assert ours.keys() == {'loss_cce', 'loss_reg', *expected}
-    for key in expected:
+    # Where dropout leaves no feature the classes tie, and stock's top-k picks any of them.
+    for key in expected.keys() - ({'acc_seg'} if mad.dropout else set()):
         assert_close(ours[key].squeeze(), expected[key].squeeze())
     if not mad.dropout:
         pooled = stock.loss_by_feat(biased_logits(mad, inputs).amax(2), samples)

@@ -2,7 +2,7 @@
 train_pipeline = [
     dict(type='LoadImageFromFile'),
     dict(type='LoadAnnotations'),
-    dict(type='Resize', scale=(1280, 720), interpolation='bicubic', backend='pillow'),
+    dict(type='mad_mm.SmoothResize', scale=(1280, 720), interpolation='bicubic'),
     dict(type='PackSegInputs'),
 ]
 test_pipeline = [

@@ -22,7 +22,7 @@ model = dict(
         ),
     ),
     decode_head=dict(
-        type='mad_mm.DeepLabV2Head',
+        type='mad_mm.FusedDeepLabV2Head',
         in_channels=2048,
         num_classes=19,
         align_corners=True,

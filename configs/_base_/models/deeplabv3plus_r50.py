@@ -19,7 +19,7 @@ model = dict(
         init_cfg=dict(type='mad_mm.Pretrained', checkpoint='timm/resnet50.a1_in1k'),
     ),
     decode_head=dict(
-        type='DepthwiseSeparableASPPHead',
+        type='mad_mm.FusedDepthwiseSeparableASPPHead',
         in_channels=2048,
         in_index=3,
         channels=512,
@@ -30,7 +30,7 @@ model = dict(
         norm_cfg=norm_cfg,
     ),
     auxiliary_head=dict(
-        type='FCNHead',
+        type='mad_mm.FusedFCNHead',
         in_channels=1024,
         in_index=2,
         channels=256,

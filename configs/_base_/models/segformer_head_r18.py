@@ -15,7 +15,7 @@ model = dict(
         init_cfg=dict(type='mad_mm.Pretrained', checkpoint='timm/resnet18.a1_in1k'),
     ),
     decode_head=dict(
-        type='SegformerHead',
+        type='mad_mm.FusedSegformerHead',
         in_channels=[64, 128, 256, 512],
         in_index=[0, 1, 2, 3],
         channels=64,

@@ -1,0 +1,78 @@
+"""The mixin that gives a decode head the fused pixel loss."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmseg.models.losses import CrossEntropyLoss
+from mmseg.structures import SegDataSample
+from torch import Tensor, nn
+
+from mad_mm.models.shortcuts import training_forward
+from mad_mm.nn.pixel_loss import loss_form as check_form
+from mad_mm.nn.pixel_loss import pixel_sums
+
+_EPS = torch.finfo(torch.float32).eps  # MMSeg adds it to each normaliser.
+
+
+class FusedHeadMixin:
+    """Gives the stock head's losses to rounding, in less time and memory.
+
+    That needs softmax cross-entropies alone and no pixel sampler. Anything else, and
+    ``loss_form='stock'``, takes the stock path. The other forms are ``upsampled_cross_entropy``'s.
+    """
+
+    def __init__(self, *args: Any, loss_form: str | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if loss_form not in (None, 'stock'):
+            check_form(loss_form)
+        self.loss_form = loss_form
+
+    def is_fused(self: Any) -> bool:
+        """Tell whether the configured losses take the fused path."""
+        plain = all(
+            type(loss) is CrossEntropyLoss
+            and not (loss.use_sigmoid or loss.use_mask)
+            and loss.reduction in ('mean', 'sum')
+            for loss in self._losses()
+        )
+        return plain and self.sampler is None and self.loss_form != 'stock'
+
+    def _losses(self: Any) -> list[Any]:
+        losses = self.loss_decode
+        return list(losses) if isinstance(losses, nn.ModuleList) else [losses]
+
+    def _forward_to_train(self: Any, inputs: Sequence[Tensor]) -> Tensor:
+        return self.forward(inputs) if self.loss_form == 'stock' else training_forward(self, inputs)
+
+    def loss(
+        self, inputs: Sequence[Tensor], samples: list[SegDataSample], train_cfg: Any = None
+    ) -> dict[str, Tensor]:
+        return self.loss_by_feat(self._forward_to_train(inputs), samples)
+
+    def loss_by_feat(self: Any, logits: Tensor, samples: list[SegDataSample]) -> dict[str, Tensor]:
+        if not self.is_fused():
+            return super().loss_by_feat(logits, samples)  # type: ignore[misc]
+        labels = self._stack_batch_gt(samples)[:, 0]
+        values: dict[str, Tensor] = {}
+        for loss in self._losses():
+            weights = None if loss.class_weight is None else torch.as_tensor(loss.class_weight)
+            sums = pixel_sums(
+                logits,
+                labels,
+                ignore_index=self.ignore_index,
+                align_corners=self.align_corners,
+                class_weight=weights,
+                form=self.loss_form,
+            )
+            count = sums.weight + self._ignored_weight(loss) * (labels.numel() - sums.pixels)
+            value = sums.loss if loss.reduction == 'sum' else sums.loss / (count + _EPS)
+            values[loss.loss_name] = values.get(loss.loss_name, 0) + loss.loss_weight * value
+        return {**values, 'acc_seg': (100 * sums.hits / (sums.pixels + _EPS))[None]}
+
+    def _ignored_weight(self: Any, loss: CrossEntropyLoss) -> float:
+        """Return what an ignored pixel adds to the stock loss's normaliser."""
+        if loss.avg_non_ignore:
+            return 0
+        weights = loss.class_weight
+        return 1 if weights is None else dict(enumerate(weights)).get(self.ignore_index, 0)
