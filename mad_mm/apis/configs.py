@@ -2,6 +2,7 @@
 
 import copy
 import os
+import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import Any, TypeAlias
 import torch
 from mmengine import Config, DictAction
 from mmengine.registry import init_default_scope
+from mmengine.utils import import_modules_from_strings
 
 from mad_mm import config_path
 from mad_mm.apis.adoption import adopt, drop_removed_hooks
@@ -30,7 +32,11 @@ def read_config(source: ConfigLike, cfg_options: Mapping[str, Any] | None = None
         path = Path(source).expanduser()
         path = path if path.is_file() else Path(config_path(str(source)))
         with blame_config(path, (Exception,)):
-            source = Config.fromfile(path)
+            source = Config.fromfile(path, import_custom_modules=False)
+            if imports := source.get('custom_imports'):  # They may lie beside it, or here.
+                folders = str(path.absolute().parent), os.getcwd()
+                sys.path += [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
+                import_modules_from_strings(**imports)
     # Formatting takes a second, and the runner prints the config at every checkpoint.
     config = Config(copy.deepcopy(source.to_dict()), format_python_code=False)
     object.__setattr__(config, '_filename', source.filename)

@@ -24,7 +24,7 @@ _HEADER = '# An exported model. Its weights are in model.pth.\n'
 _KEPT = ('default_scope', 'custom_imports', 'visualizer', 'tta_model', 'tta_pipeline')
 _TESTING = ('test_dataloader', 'test_cfg', 'test_evaluator')
 _TRAINING_ONLY = ('pretrained', 'objective')
-_MAD_OPTIONS = {'num_biased_heads', 'loss_form', *inspect.signature(BiasedBranch).parameters} - {
+MAD_OPTIONS = {'num_biased_heads', 'loss_form', *inspect.signature(BiasedBranch).parameters} - {
     'num_heads'
 }
 
@@ -98,7 +98,7 @@ def _plain(value: Any) -> Any:
         kind = registry.get(kind) if isinstance(kind, str) else kind
     if isinstance(kind, type) and (head := plain_head(kind)) is not kind:
         scope = 'mad_mm.' if head.__module__.startswith('mad_mm.') else ''
-        value = {key: item for key, item in value.items() if key not in _MAD_OPTIONS}
+        value = {key: item for key, item in value.items() if key not in MAD_OPTIONS}
         value['type'] = scope + head.__name__
     return value
 

@@ -17,17 +17,18 @@ def preview(dataset: Any, samples: Sequence[Sample]) -> list[tuple[str, Image.Im
     """Return up to six captioned pictures."""
     if dataset.TASK != 'segmentation':
         chosen = samples[:: math.ceil(len(samples) / 6)]
-        return [(dataset.classes[one['label']], _picture(dataset, one)) for one in chosen]
+        return [(dataset.classes[one['label']], picture_of(dataset, one)) for one in chosen]
     pictures = []
     for sample in samples[:: math.ceil(len(samples) / 3)]:
-        image, labels = _picture(dataset, sample), dataset.label_maps[sample['suffix']]
+        image, labels = picture_of(dataset, sample), dataset.label_maps[sample['suffix']]
         mask = labels.read(sample['seg_map_path'], dataset.max_megapixels)
         painted = overlay(image, mask, dataset.metainfo['palette'])
         pictures += [(sample['name'], image), ('label', painted)]
     return pictures
 
 
-def _picture(dataset: Any, sample: Sample) -> Image.Image:
+def picture_of(dataset: Any, sample: Sample) -> Image.Image:
+    """Show a sample's input."""
     if 'img_path' in sample:  # It has been checked, so only an excused file can be cut short.
         picture = as_picture(read_image(sample['img_path'], dataset.max_megapixels, cut_short=True))
         picture.thumbnail((480, 480))

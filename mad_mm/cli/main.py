@@ -1,6 +1,7 @@
 """The ``mad-mm`` command: dispatch, and exit statuses."""
 
 import gc
+import importlib
 import os
 import signal
 import sys
@@ -42,11 +43,12 @@ def _run(command: str, arguments: dict[str, Any]) -> int:
     gc.freeze()  # MMEngine collects garbage for each dataset. This spares it the imports.
     if (local_rank := arguments.pop('local_rank', None)) is not None:
         os.environ.setdefault('LOCAL_RANK', str(local_rank))
-    if 'cfg_options' in arguments:
-        arguments['cfg_options'] = apis.parse_options(arguments['cfg_options'])
+    for name in arguments.keys() & {'cfg_options', 'grid', 'slurm'}:
+        arguments[name] = apis.parse_options(arguments[name])
     if 'data' in arguments:
         arguments['data'] = dict(arguments['data'])
     if 'label_maps' in arguments:
         arguments['label_maps'] = {k: apis.parse_label_map(v) for k, v in arguments['label_maps']}
-    getattr(apis, command)(**arguments)
+    module = apis if command in apis.__all__ else importlib.import_module('mad_mm.experiments')
+    getattr(module, command)(**arguments)
     return 0

@@ -1,6 +1,6 @@
 """Every command's flags. Each becomes the keyword of the same name in ``mad_mm.apis``."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from typing import Any
 
 from mad_mm import __version__
@@ -14,7 +14,8 @@ def build_parser() -> ArgumentParser:
     )
     parser.add_argument('--version', action='version', version=f'mad-mm {__version__}')
     commands = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
-    for define in (_demo, _doctor, _init, _check, _train, _test, _predict, _export):
+    basics = _demo, _doctor, _init, _check, _train, _test, _predict, _export
+    for define in (*basics, _sweep, _compare, _report):
         summary = define.__doc__
         define(commands.add_parser(define.__name__[1:], help=summary, description=summary))
     return parser
@@ -81,11 +82,7 @@ def _train(parser: ArgumentParser) -> None:
     _config(parser)
     _run(parser)
     parser.add_argument('--resume', action='store_true', help="go on from the folder's checkpoint")
-    parser.add_argument('--amp', action='store_true', help='train in mixed precision')
-    parser.add_argument('--fast', action='store_true', help='use what speeds this hardware up')
-    parser.add_argument(
-        '--steps', type=int, metavar='N', help='optimizer steps; the schedule is scaled to fit'
-    )
+    _pace(parser)
     parser.add_argument('--seed', type=int, metavar='N', help='default: drawn, and recorded')
     _data(parser)
 
@@ -123,19 +120,71 @@ def _export(parser: ArgumentParser) -> None:
     )
 
 
+def _sweep(parser: ArgumentParser) -> None:
+    """Run configs × sources × seeds, skipping what is finished."""
+    parser.add_argument('configs', nargs='+', metavar='CONFIG', help='or one such as sweeps/amazon')
+    parser.add_argument('--out', required=True, metavar='DIR')
+    _runs(parser)
+
+
+def _compare(parser: ArgumentParser) -> None:
+    """Tell whether MAD helps a config, or how other configs fare against the first."""
+    parser.add_argument('configs', nargs='+', metavar='CONFIG')
+    parser.add_argument('--out', metavar='DIR', help='default: work_dirs/compare_<config name>')
+    _runs(parser)
+
+
+def _report(parser: ArgumentParser) -> None:
+    """Write a sweep's tables, verdicts and plots into its folder."""
+    parser.add_argument('folder', metavar='DIR')
+    parser.add_argument(
+        '--baseline', metavar='NAME', help="default: each method's twin, or the first"
+    )
+
+
+def _runs(parser: ArgumentParser) -> None:
+    # What is not given is left out, so that a sweep definition can set it.
+    group = parser.add_argument_group('runs', argument_default=SUPPRESS)
+    group.add_argument('--seeds', type=int, metavar='N', help='default: 5')
+    group.add_argument('--first-seed', type=int, metavar='N', help='default: 0')
+    group.add_argument('--grid', metavar='KEY=A,B', help='values of a setting', **_PAIRS)
+    group.add_argument(
+        '--source', dest='sources', action='append', metavar='NAME', help='default: all'
+    )
+    group.add_argument('--target', dest='targets', action='append', metavar='NAME')
+    group.add_argument('--frequencies', action='store_true', help='add the frequency analysis')
+    group.add_argument('--jobs', type=int, metavar='N', help='runs at a time; default: 1')
+    group.add_argument(
+        '--slurm',
+        metavar='KEY=VALUE',
+        help="run on Slurm, with submitit's options",
+        **dict(_PAIRS, nargs='*'),
+    )
+    group.add_argument('--dry-run', action='store_true', help='list the runs')
+    _options(parser)
+    _pace(parser)
+    _folders(parser)
+    _faults(parser)
+
+
+def _pace(parser: ArgumentParser) -> None:
+    parser.add_argument('--amp', action='store_true', help='train in mixed precision')
+    parser.add_argument('--fast', action='store_true', help='use what speeds this hardware up')
+    parser.add_argument(
+        '--steps', type=int, metavar='N', help='optimizer steps; the schedule is scaled to fit'
+    )
+
+
 def _config(parser: ArgumentParser, *, checkpoint: bool = False) -> None:
     parser.add_argument('config', help='a config file, or a name such as mad/dsu_gta2city')
     if checkpoint:
         parser.add_argument('checkpoint')
-    parser.add_argument(
-        '--cfg-options',
-        nargs='+',
-        action='extend',
-        type=_pair,
-        default=[],
-        metavar='KEY=VALUE',
-        help='override settings, as in MMSeg; applied last',
-    )
+    _options(parser)
+
+
+def _options(parser: ArgumentParser) -> None:
+    text = 'override settings, as in MMSeg; applied last'
+    parser.add_argument('--cfg-options', default=[], metavar='KEY=VALUE', help=text, **_PAIRS)
 
 
 def _task(parser: ArgumentParser) -> None:
@@ -161,10 +210,14 @@ def _data(parser: ArgumentParser) -> None:
     group.add_argument(
         '--target', dest='targets', metavar='NAME', help='score on this domain', **_REPEATED
     )
-    group.add_argument(
+    _faults(group)
+
+
+def _faults(parser: Any) -> None:
+    parser.add_argument(
         '--skip-faulty', action='store_true', help='leave out unpaired and damaged files'
     )
-    _limit(group)
+    _limit(parser)
 
 
 def _folders(parser: Any) -> None:
@@ -191,3 +244,6 @@ def _pair(text: str) -> tuple[str, str]:
     if not (name and equals):
         raise ArgumentTypeError(f'{text!r} is not of the form NAME=VALUE')
     return name, value
+
+
+_PAIRS: dict[str, Any] = dict(nargs='+', action='extend', type=_pair)

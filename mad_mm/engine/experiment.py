@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
+from mmengine import Config
 from mmengine.runner import Runner
 
 from mad_mm.checkpoints import to_plain
@@ -41,18 +42,22 @@ _HARMLESS = (
 
 def describe_experiment(runner: Runner) -> dict[str, str]:
     """Return every setting that shapes the weights or their choice, under its dotted name."""
-    config = to_plain(runner.cfg.to_dict())
-    settings = {
-        name: repr(value)
-        for section in _SECTIONS
-        for name, value in _flatten(section, config.get(section))
-        if not any(fnmatchcase(name, pattern) for pattern in _HARMLESS)
-    }
-    dataset = runner.train_dataloader.dataset
+    settings, dataset = settings_of(runner.cfg), runner.train_dataloader.dataset
     files = f'{len(dataset)} samples'
     if isinstance(dataset, DomainDataset):
         files += f' with listing {dataset.listing()}'
     return {**settings, 'the training set': files, 'the process count': str(runner.world_size)}
+
+
+def settings_of(config: Config, *more_sections: str) -> dict[str, str]:
+    """Return the part of that description that a config alone gives."""
+    plain = to_plain(config.to_dict())
+    return {
+        name: repr(value)
+        for section in (*_SECTIONS, *more_sections)
+        for name, value in flatten(section, plain.get(section))
+        if not any(fnmatchcase(name, pattern) for pattern in _HARMLESS)
+    }
 
 
 def differences(before: dict[str, str], now: dict[str, str]) -> list[str]:
@@ -64,11 +69,12 @@ def differences(before: dict[str, str], now: dict[str, str]) -> list[str]:
     ]
 
 
-def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+def flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each value inside nested dicts and lists, under its dotted name."""
     if isinstance(value, list | tuple):
         value = dict(enumerate(value))
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _flatten(f'{name}.{key}', item)
+            yield from flatten(f'{name}.{key}', item)
     elif value is not None:
         yield name, value

@@ -90,6 +90,8 @@ class ResultsHook(Hook):
             'classes': list(dataset.metainfo['classes']),
             'checkpoint': {key: self._meta.get(key) for key in ('iter', 'epoch', 'mad_stage')},
             'training': self._meta.get('training'),
+            'settings': self._meta.get('experiment'),
+            'mad': self._meta.get('mad'),
             'testing': {
                 'pipeline': config.test_dataloader.dataset.get('pipeline'),
                 'test_cfg': model.get('test_cfg'),

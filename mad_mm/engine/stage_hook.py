@@ -1,5 +1,6 @@
 """The hook that starts the general branch's training at T."""
 
+import math
 from typing import Any
 
 from mmengine.hooks import Hook
@@ -8,6 +9,9 @@ from mmengine.runner import Runner
 from mad_mm.engine.state import SHOWN, accumulation, total_steps
 from mad_mm.errors import UserError
 from mad_mm.models.staged import Staged
+from mad_mm.nn import BiasedBranch
+from mad_mm.nn.classifiers import class_parameters
+from mad_mm.nn.diagnostics import compare_branches
 from mad_mm.registry import HOOKS
 
 _UNTRAINED = 'the general branch has not been trained yet'
@@ -18,6 +22,7 @@ class MADStageHook(Hook):
     """Puts every MAD head in stage two once ``threshold`` of the optimizer steps are done.
 
     The stage follows from the runner's progress, in iteration- and epoch-based loops alike.
+    Every tenth iteration it logs how the first head's branches compare, as ``mad_<name>``.
     """
 
     # After the logger and the schedulers have seen a score, and before the checkpoint hook.
@@ -31,6 +36,8 @@ class MADStageHook(Hook):
         self.threshold = threshold
         self._heads: list[Staged] = []
         self._stage: int | None = None  # In which the present weights were last trained.
+        self._watch: Any = None
+        self._figures: dict[str, Any] = {}
 
     def stage_at(self, runner: Runner, iteration: int) -> int:
         """Return the stage of the optimizer step that ``iteration``, from 0, is part of."""
@@ -63,6 +70,20 @@ class MADStageHook(Hook):
         self._stage = stage
         for head in self._heads:
             head.stage = stage
+        if runner.iter % 10 == 8:  # Just before the logger's usual turn.
+            branches = (m for m in runner.model.modules() if isinstance(m, BiasedBranch))
+            self._watch = next(branches).register_forward_hook(self._compare)
+
+    def _compare(self, branch: BiasedBranch, inputs: Any, logits: Any) -> None:
+        general = class_parameters(inputs[0])[0]
+        self._figures = compare_branches(branch.weight, general, logits[1], logits[0])
+
+    def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
+        if self._watch is not None:
+            self._watch = self._watch.remove()
+            self._figures = {name: float(value) for name, value in self._figures.items()}
+            for name, value in self._figures.items():
+                runner.message_hub.update_scalar(f'train/mad_{name}', value)
 
     def after_val_epoch(self, runner: Runner, metrics: dict[str, float] | None = None) -> None:
         if self._stage == 1 and self._heads and metrics:
@@ -73,9 +94,14 @@ class MADStageHook(Hook):
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         checkpoint['meta']['mad_stage'] = self._stage
+        if self._heads:
+            switch = math.ceil(round(self.threshold * total_steps(runner), 9))
+            checkpoint['meta']['mad'] = {'switch_step': switch, **self._figures}
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         self._stage = checkpoint.get('meta', {}).get('mad_stage')
+        self._figures = dict(checkpoint.get('meta', {}).get('mad') or {})
+        self._figures.pop('switch_step', None)
 
     def before_test(self, runner: Runner) -> None:
         if self._stage == 1:

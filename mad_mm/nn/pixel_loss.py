@@ -1,7 +1,7 @@
 """Upsampling, cross-entropy and accuracy as one operation."""
 
 import functools
-import math
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from torch.autograd.function import once_differentiable
 
 from mad_mm.errors import UserError
 from mad_mm.nn.precision import no_autocast, widen
-from mad_mm.nn.tiles import cut, first_best, resize_matrix, tile_of, widen_strip
+from mad_mm.nn.tiles import column_cross_entropy, cut, resize_matrix
 
 
 class PixelSums(NamedTuple):
@@ -71,7 +71,7 @@ def pixel_sums(
             f'but got {tuple(logits.shape)} and {target.dtype} of {tuple(target.shape)}.'
         )
     logits, classes = widen(logits), logits.shape[1]
-    weight = None if class_weight is None else class_weight.to(logits, non_blocking=True)
+    weight = None if class_weight is None else class_weight.detach().to(logits, non_blocking=True)
     if weight is not None and weight.shape != (classes,):
         raise UserError(f'Expected {classes} class weights, but got {tuple(weight.shape)}.')
     compute = loss_form(form or ('tiled' if logits.device.type == 'cpu' else 'plain'))
@@ -101,75 +101,38 @@ def _plain(
     return (losses * weights).sum(), weights.sum(), hits.sum(), valid.sum()
 
 
-def _tiled(logits: Tensor, *others: Any) -> tuple[Tensor, ...]:
-    return _Tiled.apply(logits, torch.is_grad_enabled() and logits.requires_grad, *others)
+def _tiled(
+    logits: Tensor, target: Tensor, class_weight: Tensor | None, ignore_index: int, align: bool
+) -> tuple[Tensor, ...]:
+    sizes = zip(logits.shape[2:], target.shape[1:], strict=True)
+    down, across = (resize_matrix(*pair, align) for pair in sizes)
+    rows, columns = cut(down, across, logits)
+    gradient, parts = torch.zeros_like(logits), []
+    # A tile has an image for each thread, so that no values pass between the cores' caches.
+    groups = (one.split(torch.get_num_threads()) for one in (logits.detach(), target, gradient))
+    for (low, given, slope), column in itertools.product(zip(*groups, strict=True), columns):
+        labels, valid = _valid_labels(given[:, :, None, column.outputs], ignore_index)
+        _check_labels(labels, logits.shape[1], ignore_index)
+        weights = _weights(labels, valid, class_weight, logits)
+        losses, hits = column_cross_entropy(low, labels, weights, rows, column, slope)
+        counts = (hits & valid).count_nonzero(), valid.count_nonzero()
+        parts.append((losses.sum(), weights.sum(), *counts))
+    loss, *others = (torch.stack(values).sum() for values in zip(*parts, strict=True))
+    return _WithGradient.apply(logits, loss, gradient), *others
 
 
-class _Tiled(torch.autograd.Function):
-    """Each tile's gradient is taken while the tile is at hand, and kept at the logits' size."""
+class _WithGradient(torch.autograd.Function):
+    """Gives a loss the gradient that was computed along with it."""
 
     @staticmethod
-    def forward(
-        ctx: Any,
-        logits: Tensor,
-        learn: bool,
-        target: Tensor,
-        class_weight: Tensor | None,
-        ignore_index: int,
-        align: bool,
-    ) -> tuple[Tensor, ...]:
-        classes, height = logits.shape[1:3]
-        sizes = zip(logits.shape[2:], target.shape[1:], strict=True)
-        down, across = (resize_matrix(*pair, align) for pair in sizes)
-        rows, columns = cut(down, across, logits)
-        gradient, sums = torch.zeros_like(logits), logits.new_zeros(4, dtype=torch.float64)
-        for image, column in (
-            (image, column) for image in range(len(logits)) for column in columns
-        ):
-            labels, valid = _valid_labels(target[image, :, None, column.outputs], ignore_index)
-            _check_labels(labels, classes, ignore_index)
-            weights = _weights(labels, valid, class_weight, logits)
-            # In base two, because exp2 is several times faster than exp on some processors.
-            strip = widen_strip(
-                logits[image], column._replace(weights=column.weights / math.log(2))
-            )
-            back = torch.zeros_like(strip)
-            margins, totals = torch.empty_like(weights), torch.empty_like(weights)
-            hits, tied = valid.clone(), _has_ties(logits[image, :, :, column.inputs])
-            for row in rows:
-                tile, span = tile_of(strip, row, classes), row.outputs
-                tile -= tile.amax(1, keepdim=True)
-                torch.gather(tile, 1, labels[span], out=margins[span])
-                total = torch.sum(tile.exp2_(), 1, keepdim=True, out=totals[span])
-                if tied:
-                    hits[span] &= first_best(tile.clone())[:, None] == labels[span]
-                if learn:
-                    tile.mul_(weights[span] / total).scatter_add_(1, labels[span], -weights[span])
-                    back[row.inputs].addmm_(row.weights.T, tile.flatten(1))
-            narrow = back.view(height, classes, -1) @ column.weights
-            gradient[image, :, :, column.inputs] += narrow.transpose(0, 1)
-            losses, hits = totals.log2_().sub_(margins).mul_(weights), hits & margins.logical_not()
-            counts = [hits.count_nonzero(), valid.count_nonzero()]
-            sums += torch.stack(
-                [one.double() for one in (math.log(2) * losses.sum(), weights.sum(), *counts)]
-            )
-        outputs = (
-            *(one.to(logits, copy=True) for one in sums[:2]),
-            *(one.long() for one in sums[2:]),
-        )
+    def forward(ctx: Any, logits: Tensor, loss: Tensor, gradient: Tensor) -> Tensor:
         ctx.save_for_backward(gradient)
-        ctx.mark_non_differentiable(*outputs[1:])
-        return outputs
+        return loss.clone()
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, upstream: Tensor, *unused: Any) -> tuple[Tensor | None, ...]:
-        return ctx.saved_tensors[0] * upstream, *[None] * 5
-
-
-def _has_ties(logits: Tensor) -> bool:
-    """Unless the best classes tie, as on dead features, a margin of zero shows a hit."""
-    return bool((logits - logits.amax(0)).sign_().sum(0).max() > 1 - len(logits))
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.saved_tensors[0] * upstream, None, None
 
 
 def _check_labels(labels: Tensor, classes: int, ignore_index: int) -> None:

@@ -1,5 +1,6 @@
-"""Bilinear resizing as two small matrix products, in tiles that stay in the CPU's cache."""
+"""Work on resized logits, in tiles that stay in the cache. Resizing is two small products."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -52,13 +53,14 @@ def _bands(matrix: Tensor, step: int) -> Iterator[Band]:
 
 
 def widen_strip(logits: Tensor, column: Band) -> Tensor:
-    """Resize K×h×w logits across, for one column of W outputs. Returns h×(K·W)."""
-    return (logits[:, :, column.inputs].transpose(0, 1).contiguous() @ column.weights.T).flatten(1)
+    """Resize B×K×h×w logits across, for one column of W outputs. Returns B×h×(K·W)."""
+    return (logits[..., column.inputs].transpose(1, 2).contiguous() @ column.weights.T).flatten(2)
 
 
 def tile_of(strip: Tensor, row: Band, classes: int) -> Tensor:
-    """Resize a strip down, for one row of H outputs. Returns H×K×W."""
-    return (row.weights @ strip[row.inputs]).unflatten(1, (classes, -1))
+    """Resize a strip down, for one row of H outputs. Returns B×H×K×W."""
+    weights = row.weights.expand(len(strip), -1, -1)
+    return weights.bmm(strip[:, row.inputs]).unflatten(2, (classes, -1))
 
 
 def resized_argmax(logits: Tensor, down: Tensor, across: Tensor) -> Tensor:
@@ -67,15 +69,51 @@ def resized_argmax(logits: Tensor, down: Tensor, across: Tensor) -> Tensor:
     rows, columns = cut(down, across, logits)
     best = torch.empty(len(down), len(across), dtype=torch.long, device=logits.device)
     for column in columns:
-        strip = widen_strip(logits, column)
+        strip = widen_strip(logits[None], column)
         for row in rows:
-            best[row.outputs, column.outputs] = first_best(tile_of(strip, row, classes))
+            best[row.outputs, column.outputs] = first_best(tile_of(strip, row, classes))[0]
     return best
 
 
 def first_best(tile: Tensor) -> Tensor:
-    """Return ``tile.argmax(1)`` in floats, overwriting the tile. ``argmax`` is not vectorised."""
-    classes = tile.shape[1]
-    losers = tile.sub_(tile.amax(1, keepdim=True)).sign_()
+    """Return ``tile.argmax(2)`` in floats, overwriting the tile. ``argmax`` is not vectorised."""
+    classes = tile.shape[2]
+    losers = tile.sub_(tile.amax(2, keepdim=True)).sign_()
     ranks = torch.arange(0, -classes, -1, dtype=tile.dtype, device=tile.device)[:, None]
-    return torch.add(ranks, losers, alpha=classes, out=tile).amax(1).neg_()
+    return torch.add(ranks, losers, alpha=classes, out=tile).amax(2).neg_()
+
+
+def column_cross_entropy(
+    logits: Tensor,
+    labels: Tensor,
+    weights: Tensor,
+    rows: list[Band],
+    column: Band,
+    gradient: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Return each pixel's weighted loss, and whether it is a hit, for B×H×1×W labels.
+
+    Each tile's gradient is taken while the tile is at hand, and added to the low-resolution one.
+    """
+    classes, low = logits.shape[1], logits[..., column.inputs]
+    # Unless the best classes tie, as on dead features, a margin of zero shows a hit.
+    tied = (low - low.amax(1, keepdim=True)).sign_().sum(1).max() > 1 - classes
+    # In base two, because exp2 is several times faster than exp on some processors.
+    strip = widen_strip(logits, column._replace(weights=column.weights / math.log(2)))
+    back, losses, hits = torch.zeros_like(strip), [], []
+    for row in rows:
+        tile, label, weight = (
+            tile_of(strip, row, classes),
+            labels[:, row.outputs],
+            weights[:, row.outputs],
+        )
+        margin = tile.sub_(tile.amax(2, keepdim=True)).gather(2, label)
+        hits.append(first_best(tile.clone())[:, :, None] == label if tied else margin == 0)
+        total = tile.exp2_().sum(2, keepdim=True)
+        tile.mul_(weight / total).scatter_add_(2, label, -weight)
+        back[:, row.inputs] += row.weights.T.expand(len(tile), -1, -1).bmm(tile.flatten(2))
+        losses.append(total.log2_().sub_(margin))
+    gradient[..., column.inputs] += (back.unflatten(2, (classes, -1)) @ column.weights).transpose(
+        1, 2
+    )
+    return torch.cat(losses, 1).mul_(weights).mul_(math.log(2)), torch.cat(hits, 1)

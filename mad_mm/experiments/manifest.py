@@ -1,0 +1,68 @@
+"""``sweep.json``: every run that a sweep folder should hold, finished or not."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from mad_mm.engine.experiment import differences
+from mad_mm.errors import UserError, abridge
+from mad_mm.files import write_text
+
+FORMAT = 1
+ERROR_FILE = 'error.txt'
+
+
+@dataclasses.dataclass
+class Cell:
+    """One method on one source. ``settings`` keeps later runs to the same experiment."""
+
+    method: str
+    baseline: str | None
+    source: str
+    seeds: list[int]
+    settings: dict[str, str]
+
+    def folder(self, seed: int) -> Path:
+        """Return a run's folder, below the sweep's."""
+        names = (re.sub(r'[^\w=+.-]+|^\.', '_', name) for name in (self.method, self.source))
+        return Path(*names, f'seed{seed}')
+
+
+def read_manifest(folder: Path) -> list[Cell]:
+    path = folder / 'sweep.json'
+    try:
+        content = json.loads(path.read_bytes())
+        cells = [Cell(**cell) for cell in content['cells']] if content['format'] <= FORMAT else None
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise UserError(
+            f'{path}: is missing or damaged.\nGive the --out folder of a sweep.'
+        ) from error
+    if cells is None:
+        raise UserError(f'{path}: has format {content["format"]}.\nUpgrade mad-mm.')
+    return cells
+
+
+def merged(folder: Path, cells: Sequence[Cell]) -> list[Cell]:
+    """Return the folder's cells with these added. One whose experiment has changed is refused."""
+    earlier = read_manifest(folder) if (folder / 'sweep.json').exists() else []
+    found = {cell.folder(0): cell for cell in earlier}
+    for cell in cells:
+        old = found.get(cell.folder(0), cell)
+        if old.method != cell.method:
+            raise UserError(f'{old.method} and {cell.method} would share a folder.\nRename one.')
+        saved = ((folder / old.folder(seed) / 'last_checkpoint').exists() for seed in old.seeds)
+        if (changes := differences(old.settings, cell.settings)) and any(saved):
+            raise UserError(
+                f'{folder}: holds runs of {cell.method} with other settings: '
+                f'{abridge(changes, 3, "; ")}.\nUndo the change, or pass another --out.'
+            )
+        seeds, baseline = sorted({*old.seeds, *cell.seeds}), cell.baseline or old.baseline
+        found[cell.folder(0)] = dataclasses.replace(cell, seeds=seeds, baseline=baseline)
+    return list(found.values())
+
+
+def write_manifest(folder: Path, cells: Sequence[Cell]) -> None:
+    content = {'format': FORMAT, 'cells': list(map(vars, cells))}
+    write_text(folder / 'sweep.json', json.dumps(content, indent=1) + '\n')

@@ -1,0 +1,56 @@
+"""The paired difference between two methods, and its verdict in words."""
+
+import dataclasses
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import stats
+
+_MOST_SEEDS = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Difference:
+    """A mean difference over ``seeds`` pairs. One pair, or none, has no interval."""
+
+    seeds: int
+    mean: float
+    interval: tuple[float, float] | None = None
+    seeds_needed: int | None = None
+
+    @property
+    def verdict(self) -> str:
+        if self.interval and self.interval[0] > 0:
+            return 'better'
+        return 'worse' if self.interval and self.interval[1] < 0 else 'not resolved'
+
+    def __str__(self) -> str:
+        if self.interval is None:
+            return f'{self.mean:+.2f}' if self.seeds else '-'
+        return '{:+.2f} [{:+.2f}, {:+.2f}]'.format(self.mean, *self.interval)
+
+    def in_words(self) -> str:
+        """Give the verdict and, where it is open, about how many seeds would settle it."""
+        if self.verdict != 'not resolved':
+            return self.verdict
+        if self.interval is None:
+            return 'not resolved: an interval needs two or more paired seeds that differ'
+        if self.seeds_needed is None:
+            return f'not resolved, even by {_MOST_SEEDS:,} seeds'
+        return f'not resolved; about {self.seeds_needed} seeds would'
+
+
+def paired_difference(scores: Mapping[int, float], baseline: Mapping[int, float]) -> Difference:
+    """Compare scores by seed, with Student's 95% interval. Unpaired seeds are left out."""
+    gaps = np.array([scores[seed] - baseline[seed] for seed in scores if seed in baseline])
+    mean = float(gaps.mean()) if len(gaps) else 0.0
+    if len(gaps) < 2 or np.ptp(gaps) < 1e-9:  # Equal gaps say nothing of their spread.
+        return Difference(len(gaps), mean)
+    low, high = stats.ttest_1samp(gaps, 0).confidence_interval(0.95)
+    # The fewest seeds that would find a difference of this size four times in five.
+    counts = np.arange(len(gaps) + 1, _MOST_SEEDS + 1)
+    reach = stats.t.ppf(0.975, counts - 1) + stats.t.ppf(0.8, counts - 1)
+    enough = counts[reach * gaps.std(ddof=1) < abs(mean) * np.sqrt(counts)]
+    return Difference(
+        len(gaps), mean, (float(low), float(high)), int(enough[0]) if len(enough) else None
+    )

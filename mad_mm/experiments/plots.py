@@ -1,0 +1,150 @@
+"""The report's plots, each as SVG."""
+
+import io
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from mad_mm.experiments.inspection import CUT_OFFS
+from mad_mm.experiments.study import Finished, Study
+
+_STYLE: Any = {
+    'text.parse_math': False,
+    'svg.fonttype': 'none',
+    'font.size': 9,
+    'figure.constrained_layout.use': True,
+}
+_MOST_METHODS, _MOST_CLASSES = 4, 40
+
+
+def all_plots(study: Study, finished: Finished) -> Iterator[tuple[str, bytes]]:
+    """Yield each plot's title and SVG. Details are drawn for the first few methods."""
+    methods = list(dict.fromkeys(record.method for record in study.records))[:_MOST_METHODS]
+    plots = {
+        'Paired differences, with 95% intervals and each seed': lambda: _differences(study),
+        'Scores by class, over all targets and runs': lambda: _per_class(methods, finished),
+        'Confusion over all targets and runs, as shares of each true class': lambda: _confusions(
+            methods, finished
+        ),
+        "Losses of each method's first run; the dashed line is MAD's switch": lambda: _losses(
+            methods, finished
+        ),
+        'Accuracy on the targets, against the cut-off radius': lambda: _frequencies(study),
+    }
+    for title, draw in plots.items():
+        with matplotlib.rc_context(_STYLE):
+            if (figure := draw()) is None:
+                continue
+            figure.savefig(svg := io.BytesIO(), format='svg')
+        yield title, svg.getvalue()
+
+
+def _differences(study: Study) -> Figure | None:
+    if not (methods := study.compared()):
+        return None
+    figure = Figure((9, 0.9 + 0.32 * len(methods)))
+    axes = figure.subplots()
+    for place, method in enumerate(methods):
+        found, own = study.difference(method), study.values(method)
+        base = study.values(str(study.baselines[method]))
+        gaps = [own[seed] - base[seed] for seed in own if seed in base]
+        axes.plot(gaps, [place] * len(gaps), '.', color='grey')
+        if found.interval:
+            axes.plot(found.interval, [place] * 2, color='C0')
+            axes.plot(found.mean, place, 'o', color='C0')
+    axes.axvline(0, color='black', linewidth=0.8)
+    axes.set_yticks(range(len(methods)), methods)
+    axes.set(xlabel=f'{study.metrics[0]}, less the baseline', ylim=(len(methods) - 0.5, -0.5))
+    return figure
+
+
+def _domains(method: str, finished: Finished) -> list[dict[str, Any]]:
+    return [
+        results['domains'][name]
+        for record, _, results in finished
+        if record.method == method
+        for name in record.targets or record.scores
+    ]
+
+
+def _per_class(methods: list[str], finished: Finished) -> Figure:
+    figure, scores = (
+        Figure((9, 3.6)),
+        {m: [d['per_class'] for d in _domains(m, finished)] for m in methods},
+    )
+    axes, width = figure.subplots(), 0.8 / len(methods)
+    names = [c for c in finished[0][2]['classes'] if any(c in one for one in scores[methods[0]])]
+    names, bars = names[:_MOST_CLASSES], []
+    key = 'IoU' if 'IoU' in next(iter(scores[methods[0]][0].values())) else 'Acc'
+    for number, method in enumerate(methods):
+        means = [np.mean([one[c][key] for one in scores[method] if c in one] or [0]) for c in names]
+        bars.append(axes.bar(np.arange(len(names)) - 0.4 + (number + 0.5) * width, means, width))
+    axes.set_xticks(range(len(names)), names, rotation=45, ha='right')
+    axes.set_ylabel(key)
+    axes.legend(bars, methods, loc='lower center', bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    return figure
+
+
+def _panels(methods: list[str], height: float) -> tuple[Figure, list[Any]]:
+    rows = (len(methods) + 1) // 2
+    figure = Figure((9, height * rows))
+    return figure, [figure.add_subplot(rows, 2, n, title=m) for n, m in enumerate(methods, 1)]
+
+
+def _confusions(methods: list[str], finished: Finished) -> Figure:
+    names = finished[0][2]['classes']
+    figure, panels = _panels(methods, min(4.4, 2.2 + 0.15 * len(names)))
+    for method, axes in zip(methods, panels, strict=True):
+        counts = np.sum([domain['confusion'] for domain in _domains(method, finished)], 0)
+        shown = axes.imshow(counts / counts.sum(1, keepdims=True).clip(1), 'Blues', vmin=0, vmax=1)
+        if len(names) <= _MOST_CLASSES:
+            axes.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
+            axes.set_yticks(range(len(names)), names, fontsize=7)
+        axes.set(xlabel='predicted', ylabel='true')
+    figure.colorbar(shown, ax=panels, shrink=0.6)
+    return figure
+
+
+def _losses(methods: list[str], finished: Finished) -> Figure:
+    figure, panels = _panels(methods, 2.6)
+    for method, axes in zip(methods, panels, strict=True):
+        _, folder, results = next(run for run in finished if run[0].method == method)
+        logged, each = _logged(folder), results['training']['accumulation']
+        for key in dict.fromkeys(key for row in logged for key in row if 'loss_' in key):
+            axes.plot(
+                [row['iter'] / each for row in logged], [row.get(key) for row in logged], label=key
+            )
+        if results['mad']:
+            axes.axvline(
+                results['mad']['switch_step'], color='black', linestyle='--', linewidth=0.8
+            )
+        axes.set(xlabel='step', xlim=(0, None))
+        axes.legend(frameon=False)
+    return figure
+
+
+def _logged(folder: Path) -> list[dict[str, Any]]:
+    """Return the training rows of a run's logs. After a resume, the later row for a step counts."""
+    texts = (
+        path.read_text(encoding='utf-8') for path in sorted(folder.glob('*/vis_data/scalars.json'))
+    )
+    rows = (json.loads(line) for text in texts for line in text.splitlines() if line.endswith('}'))
+    return [row for _, row in sorted({row['iter']: row for row in rows if 'loss' in row}.items())]
+
+
+def _frequencies(study: Study) -> Figure | None:
+    if not (curves := study.frequency_curves()):
+        return None
+    figure, panels = _panels(['low-pass', 'high-pass'], 3.2)
+    for band, axes in zip(('low', 'high'), panels, strict=True):
+        lines = [axes.plot(CUT_OFFS, np.mean(bands[band], 0), 'o-')[0] for bands in curves.values()]
+        axes.set(xscale='log', xlabel="radius, as a share of the image's height", ylabel='accuracy')
+        axes.set_xticks(CUT_OFFS, map(str, CUT_OFFS))
+        axes.minorticks_off()
+    panels[0].legend(lines, list(curves), frameon=False)
+    return figure

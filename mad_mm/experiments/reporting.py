@@ -1,0 +1,110 @@
+"""``report``: a sweep's verdicts, tables and plots, in every format."""
+
+import base64
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+import jinja2
+
+from mad_mm.apis.quiet import quietly, shown
+from mad_mm.errors import UserError, abridge
+from mad_mm.evaluation.table import new_table
+from mad_mm.experiments.inspection import SAMPLES_FILE
+from mad_mm.experiments.paired import Difference
+from mad_mm.experiments.plots import all_plots
+from mad_mm.experiments.study import Finished, Study, read_study
+from mad_mm.experiments.tables import (
+    all_tables,
+    heading,
+    latex_text,
+    markdown_text,
+    notes,
+    scores_table,
+)
+from mad_mm.files import write_csv, write_text
+from mad_mm.progress import say
+
+_MOST_SHEETS = 4
+_CELL = ['method', 'metric', 'column', 'selection', 'runs', 'mean', 'deviation']
+_GAP = ['against', 'pairs', 'difference', 'low', 'high', 'verdict']
+
+
+@quietly()
+def report(folder: str | Path, *, baseline: str | None = None) -> dict[str, Difference]:
+    """Write ``report.{md,tex,csv,html}`` and ``summary.json``. Returns each method's difference."""
+    folder = Path(folder).absolute()
+    study, finished = read_study(folder)
+    if baseline:
+        chosen = _method_named(study, baseline)
+        study.baselines = {
+            method: None if method == chosen else chosen for method in study.baselines
+        }
+    tables, lines = all_tables(study), notes(study)
+
+    parts = [f'## {table.title}\n\n{table.markdown()}' for table in tables]
+    listed = '\n'.join(f'- {markdown_text(line)}' for line in lines)
+    write_text(
+        folder / 'report.md',
+        '\n\n'.join([f'# {markdown_text(folder.name)}', listed, *parts]) + '\n',
+    )
+    parts = [*(table.latex() for table in tables), *map(latex_text, lines)]
+    write_text(folder / 'report.tex', '\n\n'.join(parts) + '\n')
+    write_csv(folder / 'report.csv', _cells(study))
+    write_text(folder / 'summary.json', study.to_json())
+    template = Path(__file__).with_name('report.html').read_text(encoding='utf-8')
+    page = jinja2.Template(template, autoescape=True).render(
+        title=folder.name, notes=lines, tables=tables, pictures=_pictures(study, finished)
+    )
+    write_text(folder / 'report.html', page)
+
+    scores = scores_table(study, study.metrics[0])
+    console = new_table(scores.rows[0])
+    console.add_rows(scores.rows[1:])
+    say('\n'.join([scores.title, console.get_string(), *lines]))
+    found = {method: study.difference(method) for method in study.compared()}
+    for method, gap in found.items():
+        say(f'{method} against {study.baselines[method]}: {gap}, {gap.in_words()}.')
+    say(f'Report  {shown(folder / "report.html")}, and .md, .tex and .csv')
+    return found
+
+
+def _method_named(study: Study, name: str) -> str:
+    bare = name.removeprefix('configs/').removesuffix('.py')
+    found = [m for m in study.baselines if m == bare] or [
+        m for m in study.baselines if m.endswith(f'/{bare}')
+    ]
+    if len(found) != 1:
+        raise UserError(
+            f'--baseline must be one of {abridge(list(study.baselines), 20)}, not {name!r}.'
+        )
+    return found[0]
+
+
+def _cells(study: Study) -> Iterator[list[Any]]:
+    """Yield a header, then a row of numbers for each cell of the tables."""
+    yield _CELL + _GAP
+    for method, metric, column in itertools.product(study.baselines, study.metrics, study.columns):
+        values = list(study.values(method, column, metric).values())
+        row = [method, metric, heading(study, column), study.records[0].selection, len(values)]
+        row += [fmean(values) if values else '', stdev(values) if values[1:] else '']
+        if study.baselines[method]:
+            gap = study.difference(method, column, metric)
+            row += [study.baselines[method], gap.seeds, gap.mean if gap.seeds else '']
+            yield [*row, *(gap.interval or ('', '')), gap.verdict]
+        else:
+            yield [*row, *[''] * len(_GAP)]
+
+
+def _pictures(study: Study, finished: Finished) -> list[tuple[str, str]]:
+    pictures = [(title, 'svg+xml', svg) for title, svg in all_plots(study, finished)]
+    sheets = [(r, f / SAMPLES_FILE) for r, f, _ in finished if r.source == study.records[0].source]
+    for record, path in [pair for pair in sheets if pair[1].is_file()][:_MOST_SHEETS]:
+        title = f'Sample predictions: {record.method}, from {record.source}, seed {record.seed}'
+        pictures.append((title, 'jpeg', path.read_bytes()))
+    return [
+        (t, f'data:image/{kind};base64,{base64.b64encode(data).decode()}')
+        for t, kind, data in pictures
+    ]

@@ -1,0 +1,195 @@
+"""A sweep's finished runs, checked for one protocol, and their scores by method and seed."""
+
+import dataclasses
+import itertools
+import json
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from mad_mm.engine import results_hook
+from mad_mm.engine.experiment import differences, flatten
+from mad_mm.errors import UserError, abridge
+from mad_mm.evaluation.scores import HEADLINES
+from mad_mm.experiments.inspection import FREQUENCY_FILE
+from mad_mm.experiments.manifest import ERROR_FILE, read_manifest
+from mad_mm.experiments.paired import Difference, paired_difference
+
+MEAN = ('mean', '')
+Column = tuple[str, str]
+"""``MEAN``, a ``('source', name)`` for the mean over its targets, or a ``('domain', name)``."""
+
+
+@dataclasses.dataclass
+class Record:
+    """One finished run, in brief. ``scores`` leads from each domain to its headline scores."""
+
+    method: str
+    source: str
+    seed: int
+    selection: str
+    targets: list[str]
+    scores: dict[str, dict[str, float]]
+    mad: dict[str, float] | None = None
+    frequencies: dict[str, Any] | None = None
+
+    def score(self, metric: str) -> float:
+        """Return the mean over the targets or, where there is none, the source's own score."""
+        return fmean(self.scores[name][metric] for name in self.targets or self.scores)
+
+
+@dataclasses.dataclass
+class Study:
+    """All that the tables need. It is small, and ``summary.json`` stores it."""
+
+    baselines: dict[str, str | None]
+    """Each method, and the one that it is compared with."""
+    sources: list[str]
+    records: list[Record]
+    missing_runs: list[str]
+    missing_domains: list[str]
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(next(iter(self.records[0].scores.values())))
+
+    @property
+    def columns(self) -> list[Column]:
+        if len(self.sources) > 1:
+            return [*(('source', name) for name in self.sources), MEAN]
+        return [*(('domain', name) for name in self.records[0].scores), MEAN]
+
+    def values(self, method: str, column: Column = MEAN, metric: str = '') -> dict[int, float]:
+        """Return a cell's scores by seed. The mean takes only the seeds that have every source."""
+        (kind, name), metric = column, metric or self.metrics[0]
+        records = [record for record in self.records if record.method == method]
+        if kind == 'domain':
+            return {record.seed: record.scores[name][metric] for record in records}
+        by_seed, sources = defaultdict(list), [name] if kind == 'source' else self.sources
+        for record in records:
+            by_seed[record.seed] += [record.score(metric)] * (record.source in sources)
+        return {seed: fmean(v) for seed, v in by_seed.items() if len(v) == len(sources)}
+
+    def difference(self, method: str, column: Column = MEAN, metric: str = '') -> Difference:
+        both = (self.values(str(one), column, metric) for one in (method, self.baselines[method]))
+        return paired_difference(*both)
+
+    def compared(self) -> list[str]:
+        """Return the methods that have a baseline."""
+        return [method for method, baseline in self.baselines.items() if baseline]
+
+    def frequency_curves(self) -> dict[str, dict[str, list[list[float]]]]:
+        """Return each run's mean accuracies over its targets, by method and branch, then band."""
+        curves: dict[str, Any] = defaultdict(lambda: defaultdict(list))
+        for record in self.records:
+            if record.frequencies:
+                domains = [
+                    record.frequencies['domains'][n] for n in record.targets or record.scores
+                ]
+                for branch, band in itertools.product(domains[0], ('low', 'high')):
+                    points = zip(*(domain[branch][band] for domain in domains), strict=True)
+                    curves[f'{record.method}, {branch}'][band].append(list(map(fmean, points)))
+        return curves
+
+    def to_json(self) -> str:
+        content = dataclasses.asdict(self)
+        records = ',\n'.join(
+            json.dumps(one, separators=(',', ':')) for one in content.pop('records')
+        )
+        return (
+            f'{json.dumps({"format": 1, **content}, indent=1)[:-2]},\n "records": [\n{records}]}}\n'
+        )
+
+    @classmethod
+    def from_json(cls, text: str) -> 'Study':
+        content = json.loads(text)
+        del content['format']
+        return cls(**dict(content, records=[Record(**one) for one in content['records']]))
+
+
+Finished = list[tuple[Record, Path, dict[str, Any]]]
+"""Each record, with its run's folder and its whole ``results.json``."""
+
+
+def read_study(folder: Path) -> tuple[Study, Finished]:
+    """Read a sweep folder. Runs whose protocols differ are refused."""
+    cells, missing = read_manifest(folder), []
+    finished: Finished = []
+    for cell in cells:
+        for seed in cell.seeds:
+            place = folder / cell.folder(seed)
+            if (place / 'results.json').is_file():
+                results = _read_results(place / 'results.json', seed)
+                finished.append((_record(cell.method, cell.source, place, results), place, results))
+            else:
+                state = 'failed or running' if (place / ERROR_FILE).exists() else 'not run'
+                missing.append(f'{cell.method} on {cell.source}, seed {seed} ({state})')
+    if not finished:
+        raise UserError(f'{folder}: no run has finished.\nRun the sweep again to go on.')
+    _refuse_mixed_protocols(finished)
+    study = Study(
+        baselines={cell.method: cell.baseline for cell in cells},
+        sources=list(dict.fromkeys(cell.source for cell in cells)),
+        records=[record for record, _, _ in finished],
+        missing_runs=missing,
+        missing_domains=sorted({name for *_, results in finished for name in results['missing']}),
+    )
+    return study, finished
+
+
+def _read_results(path: Path, seed: int) -> dict[str, Any]:
+    try:
+        results = json.loads(path.read_bytes())
+        newer, found = results['format'] > results_hook.FORMAT, results['seed']
+    except (ValueError, LookupError, TypeError) as error:
+        raise UserError(f'{path}: is damaged.\nRemove it, and run the sweep again.') from error
+    if newer:
+        raise UserError(f'{path}: has format {results["format"]}.\nUpgrade mad-mm.')
+    if found != seed:
+        raise UserError(f'{path}: is from seed {found}.\nRemove it, and run the sweep again.')
+    return results
+
+
+def _record(method: str, source: str, place: Path, results: dict[str, Any]) -> Record:
+    domains, analysis = results['domains'], place / FREQUENCY_FILE
+    return Record(
+        method,
+        source,
+        results['seed'],
+        results['selection'],
+        [name for name, domain in domains.items() if domain['role'] == 'target'],
+        {name: {k: round(d[k], 6) for k in HEADLINES if k in d} for name, d in domains.items()},
+        results['mad'] and {name: round(value, 3) for name, value in results['mad'].items()},
+        json.loads(analysis.read_bytes()) if analysis.is_file() else None,
+    )
+
+
+def _refuse_mixed_protocols(finished: Finished) -> None:
+    """A source's runs must share data and scoring, and a method's runs their training too."""
+    firsts: dict[Any, tuple[Path, dict[str, str]]] = {}
+    for record, place, results in finished:
+        unscored = {
+            name: {
+                k: v
+                for k, v in domain.items()
+                if k not in (*HEADLINES, 'per_class', 'confusion', 'skipped', 'cut_short')
+            }
+            for name, domain in results['domains'].items()
+        }
+        protocols = {
+            None: {key: results[key] for key in ('selection', 'classes', 'testing')},
+            record.source: {
+                'domains': unscored,
+                'source': results['training']['source'].get('listing'),
+            },
+            (record.source, record.method): {'settings': results['settings']},
+        }
+        for group, parts in protocols.items():
+            flat = {name: repr(v) for key, part in parts.items() for name, v in flatten(key, part)}
+            other, first = firsts.setdefault(group, (place, flat))
+            if changes := differences(first, flat):
+                raise UserError(
+                    f'{other} and {place} cannot be pooled, because their protocols differ: '
+                    f'{abridge(changes, 3, "; ")}.\nSweep them into different folders.'
+                )

@@ -1,0 +1,143 @@
+"""A study's tables and notes, and how each format spells them. Names stay text in all."""
+
+import dataclasses
+import re
+from statistics import fmean, stdev
+
+from mad_mm.errors import abridge
+from mad_mm.experiments.study import Column, Study
+
+_SELECTIONS = {
+    'last': 'Each run is scored at its last checkpoint.',
+    'source_val': 'Each run is scored at its best checkpoint on source validation.',
+    'oracle': 'ORACLE: checkpoints were chosen on data that is not from the source.',
+}
+_FIGURES = ('cosine', 'centred_cosine', 'agreement', 'wins_1')
+_LATEX = {
+    **{char: f'\\{char}' for char in '&%$#_{}'},
+    **{'\\': r'\textbackslash{}', '~': r'\textasciitilde{}', '^': r'\textasciicircum{}'},
+    **{'<': r'\textless{}', '>': r'\textgreater{}', '|': r'\textbar{}', '±': r'$\pm$'},
+    **{'[': '{[}', ']': '{]}', '*': '{*}', '\n': ' ', '\r': ' '},
+}
+
+
+@dataclasses.dataclass
+class Table:
+    """A title, and rows of text whose first is the header."""
+
+    title: str
+    rows: list[list[str]]
+
+    def markdown(self) -> str:
+        lines = ['| ' + ' | '.join(map(markdown_text, row)) + ' |' for row in self.rows]
+        lines.insert(1, '|' + '---|' * len(self.rows[0]))
+        return '\n'.join(lines)
+
+    def latex(self) -> str:
+        lines = [' & '.join(map(latex_text, row)) + r' \\' for row in self.rows]
+        return '\n'.join(
+            [
+                r'\begin{table}\centering',
+                rf'\caption{{{latex_text(self.title)}}}',
+                rf'\begin{{tabular}}{{l{"r" * (len(self.rows[0]) - 1)}}}',
+                *(r'\hline', lines[0], r'\hline', *lines[1:], r'\hline'),
+                r'\end{tabular}',
+                r'\end{table}',
+            ]
+        )
+
+
+def markdown_text(text: str) -> str:
+    marks = r'[\\`*<>|&$~]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[])'
+    return re.sub(marks, r'\\\g<0>', ' '.join(text.split()))
+
+
+def latex_text(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX))
+
+
+def heading(study: Study, column: Column) -> str:
+    kind, name = column
+    if kind == 'mean':
+        return 'Mean of those present' if study.missing_domains else 'Mean'
+    return name if kind == 'source' or name in study.records[0].targets else f'{name} (source)'
+
+
+def spread(values: list[float]) -> str:
+    """Spell a mean, its sample deviation and the count."""
+    if len(values) < 2:
+        return f'{values[0]:.2f} (1)' if values else 'missing'
+    return f'{fmean(values):.2f} ± {stdev(values):.2f} ({len(values)})'
+
+
+def scores_table(study: Study, metric: str) -> Table:
+    rows = [['Method', *(heading(study, column) for column in study.columns)]]
+    for method in study.baselines:
+        cells = (study.values(method, column, metric) for column in study.columns)
+        rows.append([method, *(spread(list(cell.values())) for cell in cells)])
+    return Table(f'{_marked(study, metric)}: mean ± deviation (runs)', rows)
+
+
+def verdicts_table(study: Study) -> Table:
+    rows = [['Method', 'Against', 'Difference', 'Seeds', 'Verdict']]
+    for method in study.compared():
+        found = study.difference(method)
+        rows.append(
+            [method, str(study.baselines[method]), str(found), str(found.seeds), found.in_words()]
+        )
+    return Table(f'Paired difference in {_marked(study, study.metrics[0])} [95% interval]', rows)
+
+
+def differences_table(study: Study, metric: str) -> Table:
+    rows = [['Method', *(heading(study, column) for column in study.columns)]]
+    for method in study.compared():
+        rows.append([method, *(str(study.difference(method, c, metric)) for c in study.columns)])
+    return Table(f'Paired differences in {_marked(study, metric)}, by column', rows)
+
+
+def branches_table(study: Study) -> Table:
+    rows = [['Method', 'Cosine', 'Centred cosine', 'Agreement', "Busiest head's wins"]]
+    for method in study.baselines:
+        runs = [r.mad for r in study.records if r.method == method and r.mad and 'cosine' in r.mad]
+        if runs:
+            rows.append([method, *(f'{fmean(run[key] for run in runs):.2f}' for key in _FIGURES)])
+    return Table("MAD's two branches, on a late training batch", rows)
+
+
+def all_tables(study: Study) -> list[Table]:
+    tables = [verdicts_table(study), *(scores_table(study, metric) for metric in study.metrics)]
+    tables += [
+        *(differences_table(study, metric) for metric in study.metrics),
+        branches_table(study),
+    ]
+    return [table for table in tables if table.rows[1:]]
+
+
+def notes(study: Study) -> list[str]:
+    """Return what a reader must know of the figures."""
+    first = study.records[0]
+    lines = [
+        _SELECTIONS.get(first.selection, f'Checkpoints were chosen as: {first.selection}.'),
+        'An interval covers the variation between seeds, and not the choice of test samples.',
+    ]
+    if not first.targets:
+        lines.append('There is no target: these are scores on source validation.')
+    elif len(study.sources) > 1:
+        lines.append('A column is a source, and holds the mean over its targets.')
+    else:
+        lines.append('The mean is over the targets.')
+    if len(study.compared()) > 1:
+        lines.append('Each interval stands alone: of many, one in twenty excludes zero by chance.')
+    if study.missing_domains:
+        lines.append(
+            f"Missing domains, so no mean is the benchmark's: {', '.join(study.missing_domains)}."
+        )
+    if study.missing_runs:
+        lines.append(
+            f'{len(study.missing_runs)} missing run(s): {abridge(study.missing_runs, 20, "; ")}.'
+        )
+    return lines
+
+
+def _marked(study: Study, metric: str) -> str:
+    return f'ORACLE {metric}' if study.records[0].selection == 'oracle' else metric

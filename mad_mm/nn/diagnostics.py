@@ -1,0 +1,39 @@
+"""Figures that show whether the two branches have learned anything different."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+@torch.no_grad()
+def compare_branches(
+    biased: Tensor, general: Tensor, head_logits: Tensor, general_logits: Tensor
+) -> dict[str, Tensor]:
+    """Compare K×M×D and K×D weights, and their B×K×M×... and B×K×... logits.
+
+    ``cosine`` is the mean absolute one between a class's heads and its general vector.
+    ``centred_cosine`` first removes what all classes share, which the softmax ignores.
+    ``agreement`` is the share of equal predictions. ``wins_1`` is the share of the biased
+    branch's predictions made by their class's busiest head, ``wins_2`` by the next, and so on.
+    """
+    classes, heads = biased.shape[:2]
+    scores, winners = head_logits.max(2)
+    chosen = scores.argmax(1, keepdim=True)
+    if classes == 1:
+        same = (scores > 0) == (general_logits > 0)
+    else:
+        same = chosen == general_logits.argmax(1, keepdim=True)
+    used = (chosen * heads + winners.gather(1, chosen)).flatten()
+    wins = used.new_zeros(classes * heads).scatter_add_(0, used, torch.ones_like(used))
+    shares = wins.view(classes, heads).sort(descending=True).values.sum(0) / len(used)
+    centred = biased - biased.mean((0, 1)), general - general.mean(0)
+    return {
+        'cosine': _cosine(biased, general),
+        'centred_cosine': _cosine(*centred),
+        'agreement': same.float().mean(),
+        **{f'wins_{rank}': share for rank, share in enumerate(shares, 1)},
+    }
+
+
+def _cosine(biased: Tensor, general: Tensor) -> Tensor:
+    return F.cosine_similarity(biased, general[:, None], dim=2).abs().mean()
