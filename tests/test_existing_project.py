@@ -26,14 +26,14 @@ def test_the_walk_through():
     assert Path('configs/my_pspnet_mad.py').read_text() in PAGE
     environment = stock_environment('site')
     first, *rest = re.findall(r'```sh\n(.*?)```', PAGE.partition('\n## Heads')[0], re.DOTALL)
-    checkpoint = 'work_dirs/my_pspnet_mad/iter_60.pth'
+    checkpoint = 'work_dirs/my_pspnet_mad/iter_200.pth'
 
     def run(commands):
         done = subprocess.run(['sh', '-ec', commands], env=environment, capture_output=True)
         assert done.returncode == 0, (done.stdout + done.stderr).decode()[-3000:]
         return done.stdout.decode()
 
-    assert 'MAD: stage two from step 5 of 60' in run(first)
+    assert 'MAD: stage two from step 13 of 200' in run(first)
     python('-c', INIT_MODEL.format(checkpoint), env=environment)
     if not HAS_SAFE_LOADING:
         pytest.skip("Our commands open the stock runner's checkpoints from torch 2.6 on")

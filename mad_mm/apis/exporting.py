@@ -15,6 +15,7 @@ from mad_mm.apis.onnx_export import check_onnx_packages, to_onnx
 from mad_mm.apis.quiet import quietly
 from mad_mm.errors import UserError
 from mad_mm.files import atomic_path, write_text
+from mad_mm.models.foundation.base import FoundationModel
 from mad_mm.models.mad_head import plain_head
 from mad_mm.nn import BiasedBranch
 from mad_mm.progress import say
@@ -23,7 +24,7 @@ from mad_mm.registry import type_name
 _HEADER = '# An exported model. Its weights are in model.pth.\n'
 _KEPT = ('default_scope', 'custom_imports', 'visualizer', 'tta_model', 'tta_pipeline')
 _TESTING = ('test_dataloader', 'test_cfg', 'test_evaluator')
-_TRAINING_ONLY = ('pretrained', 'objective')
+_TRAINING_ONLY = ('pretrained', 'objective', 'bf16')
 MAD_OPTIONS = {'num_biased_heads', 'loss_form', *inspect.signature(BiasedBranch).parameters} - {
     'num_heads'
 }
@@ -51,6 +52,8 @@ def export(
     with blame_config(config.filename):
         plain = plain_config(config)
     model, meta = load_model(plain, checkpoint)
+    if isinstance(model.backbone, FoundationModel):
+        plain.model.backbone.update(model.backbone.make_whole())
     classes = class_meta(config, meta)
     graph = to_onnx(model, plain, classes['classes'], size) if onnx else None
 

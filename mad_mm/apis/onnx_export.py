@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from mad_mm.errors import UserError
 from mad_mm.models.classification import MLP, BagOfWords, Classifier, PointNet
 from mad_mm.models.classification.preprocessors import TOKEN
+from mad_mm.models.foundation import TextEncoder
 from mad_mm.progress import say
 
 _PACKAGES = ('onnx', 'onnxruntime', 'onnxscript')
@@ -122,6 +123,8 @@ def _describe_input(
     model: Any, config: Config, size: Sequence[int] | None
 ) -> tuple[tuple[int, ...], list[str], dict[str, Any]]:
     """Return an input's shape, the names of the axes that may vary, and how it is made."""
+    if isinstance(model.backbone, TextEncoder):
+        raise UserError('A text encoder takes raw text, which ONNX cannot.\nExport without --onnx.')
     if isinstance(model.backbone, PointNet):
         return (2, 64, 3), ['batch', 'points', ''], {'input': 'z up, centred, in the unit sphere'}
     if isinstance(model.backbone, MLP):

@@ -29,6 +29,8 @@ def preview(dataset: Any, samples: Sequence[Sample]) -> list[tuple[str, Image.Im
 
 def picture_of(dataset: Any, sample: Sample) -> Image.Image:
     """Show a sample's input."""
+    if 'img' in sample:
+        return as_picture(sample['img'])
     if 'img_path' in sample:  # It has been checked, so only an excused file can be cut short.
         picture = as_picture(read_image(sample['img_path'], dataset.max_megapixels, cut_short=True))
         picture.thumbnail((480, 480))

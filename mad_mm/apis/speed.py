@@ -8,6 +8,8 @@ from mmengine import Config
 from mad_mm.errors import UserError
 from mad_mm.registry import type_name
 
+_FOUNDATION = ('DINOv2', 'TextEncoder')
+
 
 def set_amp(config: Config) -> None:
     """Train in mixed precision."""
@@ -33,13 +35,15 @@ def set_fast(config: Config) -> None:
     fused = [h for h in heads if isinstance(h, dict) and type_name(h).startswith(('MAD', 'Fused'))]
     fits = {
         'bf16': backbone != 'MLP',
-        'channels-last': backbone not in ('MLP', 'PointNet'),
+        'channels-last': backbone not in ('MLP', 'PointNet', *_FOUNDATION),
         'compiled loss': fused,
         'fused Adam': type_name(optimizer) in ('Adam', 'AdamW'),
     }
     config.fast = chosen = [name for name in hardware_choices() if fits[name]]
     if 'bf16' in chosen:
         set_amp(config)
+        if backbone in _FOUNDATION:
+            config.model.backbone.bf16 = True
         if torch.cuda.is_available():
             config.optim_wrapper.dtype = 'bfloat16'
     if 'channels-last' in chosen:

@@ -10,9 +10,11 @@ from mad_mm.apis.starters.segmentation import segmentation_config
 from mad_mm.apis.starters.writing import Place, absolute
 from mad_mm.errors import UserError
 from mad_mm.files import write_text
+from mad_mm.models.foundation.base import check_packages
 from mad_mm.progress import say
 
-_TASK_OF = dict(text_column='text', label_column='text', up='points')
+_MODEL_TASKS = dict(dinov2=('segmentation', 'images'), encoder=('text',))
+_FLAG_TASKS = dict(text_column='text', label_column='text', up='points')
 
 
 @quietly()
@@ -22,6 +24,7 @@ def init(
     source: Place,
     targets: Sequence[Place],
     task: str = 'segmentation',
+    model: str = 'small',
     classes: Sequence[str] | None = None,
     val: Place | None = None,
     pretrained: bool = True,
@@ -44,13 +47,22 @@ def init(
     given = dict(text_column=text_column, label_column=label_column, up=up)
     reading = {name: value for name, value in given.items() if value}
     for name in reading:
-        if task != _TASK_OF[name]:
-            raise UserError(f'--{name.replace("_", "-")} is for --task {_TASK_OF[name]}.')
+        if task != _FLAG_TASKS[name]:
+            raise UserError(f'--{name.replace("_", "-")} is for --task {_FLAG_TASKS[name]}.')
+
+    if model != 'small':
+        if task not in _MODEL_TASKS.get(model, ()) or not pretrained:
+            raise UserError(
+                '--model dinov2 is for segmentation and images, and --model encoder for --task '
+                'text. Both are pretrained.'
+            )
+        check_packages()
 
     domains = source, val, targets, classes
     if task == 'segmentation':
         text = segmentation_config(
             *domains,
+            model=model,
             pretrained=pretrained,
             label_maps=label_maps or {},
             data_root=data_root,
@@ -61,7 +73,9 @@ def init(
     elif label_maps:
         raise UserError('--label-map is for segmentation.\nRename the classes in the data.')
     else:
-        text = classification_config(*domains, task=task, pretrained=pretrained, reading=reading)
+        text = classification_config(
+            *domains, task=task, model=model, pretrained=pretrained, reading=reading
+        )
     write_text(path, text)
     say(f'Wrote {path}. Next:\n  mad-mm check {path}\n  mad-mm train {path}')
     return path

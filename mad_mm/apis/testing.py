@@ -73,7 +73,7 @@ def score(runner: Runner) -> dict[str, Any]:
 def _set_tta(config: Config) -> None:
     if 'module' in config.model:
         return
-    if 'tta_pipeline' not in config or 'tta_model' not in config:
+    if not (config.get('tta_pipeline') and config.get('tta_model')):
         raise UserError(f'{config.filename}: --tta needs tta_pipeline and tta_model in the config.')
     config.test_dataloader.dataset.pipeline = config.tta_pipeline
     config.model = dict(config.tta_model, module=config.model)

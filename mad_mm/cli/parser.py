@@ -38,6 +38,12 @@ def _init(parser: ArgumentParser) -> None:
     parser.add_argument('config', help='the file to write')
     _task(parser)
     parser.add_argument(
+        '--model',
+        choices=['small', 'dinov2', 'encoder'],
+        default='small',
+        help='the last two need [foundation]',
+    )
+    parser.add_argument(
         '--source',
         required=True,
         metavar='PATH',
@@ -158,7 +164,7 @@ def _runs(parser: ArgumentParser) -> None:
         '--slurm',
         metavar='KEY=VALUE',
         help="run on Slurm, with submitit's options",
-        **dict(_PAIRS, nargs='*'),
+        **_PAIRS | {'nargs': '*'},
     )
     group.add_argument('--dry-run', action='store_true', help='list the runs')
     _options(parser)

@@ -70,7 +70,7 @@ class MADStageHook(Hook):
         self._stage = stage
         for head in self._heads:
             head.stage = stage
-        if runner.iter % 10 == 8:  # Just before the logger's usual turn.
+        if runner.iter % 10 == 8 or not self._figures:  # Just before the logger's usual turn.
             branches = (m for m in runner.model.modules() if isinstance(m, BiasedBranch))
             self._watch = next(branches).register_forward_hook(self._compare)
 

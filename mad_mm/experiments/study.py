@@ -66,7 +66,8 @@ class Study:
         records = [record for record in self.records if record.method == method]
         if kind == 'domain':
             return {record.seed: record.scores[name][metric] for record in records}
-        by_seed, sources = defaultdict(list), [name] if kind == 'source' else self.sources
+        by_seed: dict[int, list[float]] = defaultdict(list)
+        sources = [name] if kind == 'source' else self.sources
         for record in records:
             by_seed[record.seed] += [record.score(metric)] * (record.source in sources)
         return {seed: fmean(v) for seed, v in by_seed.items() if len(v) == len(sources)}
@@ -105,7 +106,8 @@ class Study:
     def from_json(cls, text: str) -> 'Study':
         content = json.loads(text)
         del content['format']
-        return cls(**dict(content, records=[Record(**one) for one in content['records']]))
+        content['records'] = [Record(**one) for one in content['records']]
+        return cls(**content)
 
 
 Finished = list[tuple[Record, Path, dict[str, Any]]]

@@ -86,7 +86,7 @@ def _definition(configs: Sequence[Entry]) -> tuple[Sequence[Entry], dict[str, An
         content = Config.fromfile(path, import_custom_modules=False).to_dict()
     if 'configs' not in content:
         return configs, {}
-    pairs = [(one, {}) if isinstance(one, str) else one for one in content['configs']]
+    pairs: list[Any] = [(one, {}) if isinstance(one, str) else one for one in content['configs']]
     entries = [
         (path.parent / one if one.endswith('.py') else one, options) for one, options in pairs
     ]
@@ -144,8 +144,8 @@ def _plans(
         targets = [name for name in flags.get('targets', ()) if name != source]
         if flags.get('targets') and not targets:
             continue
-        own = dict(flags, source=source, targets=targets)
-        config = load_config(method.config, **dict(own, fast=False, amp=False))
+        own: dict[str, Any] = dict(flags, source=source, targets=targets)
+        config = load_config(method.config, **own | {'fast': False, 'amp': False})
         train = leaves(config.train_dataloader)[0]
         settings = settings_of(config, 'test_dataloader') | speed
         cell = Cell(method.name, method.baseline, domain_name(train), seeds, settings)
@@ -154,7 +154,9 @@ def _plans(
 
 def _sources(method: Method, flags: dict[str, Any]) -> list[Any]:
     """Return each domain of a classification benchmark that is on disk, or else the config's."""
-    folders = {name: flags.get(name) for name in ('data_root', 'data', 'cfg_options')}
+    folders: dict[str, Any] = {
+        name: flags.get(name) for name in ('data_root', 'data', 'cfg_options')
+    }
     config = load_config(method.config, **folders)
     if not config.get('train_dataloader'):
         raise UserError(f'{config.filename}: has no train_dataloader, so it cannot be trained.')

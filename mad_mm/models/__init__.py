@@ -4,7 +4,7 @@ from typing import Any
 
 import mad_mm.registry  # noqa: F401  (MMSeg may not import before the stack is patched.)
 from mad_mm.compat import patch_losses
-from mad_mm.models import classification, decode_heads
+from mad_mm.models import classification, decode_heads, foundation
 from mad_mm.models.deeplab_v2_head import DeepLabV2Head
 from mad_mm.models.fused_head import FusedHeadMixin
 from mad_mm.models.mad_head import MADHeadMixin
@@ -12,7 +12,14 @@ from mad_mm.models.pretrained import Pretrained
 
 patch_losses()
 
-__all__ = ['DeepLabV2Head', 'FusedHeadMixin', 'MADHeadMixin', 'Pretrained', 'classification']
+__all__ = [
+    'DeepLabV2Head',
+    'FusedHeadMixin',
+    'MADHeadMixin',
+    'Pretrained',
+    'classification',
+    'foundation',
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -40,10 +40,10 @@ val_dataloader = test_dataloader = dict(
 )
 val_evaluator = test_evaluator = dict(type='IoUMetric')
 
-train_cfg = dict(type='IterBasedTrainLoop', max_iters=60, val_interval=30)
+train_cfg = dict(type='IterBasedTrainLoop', max_iters=200, val_interval=100)
 val_cfg = dict(type='ValLoop')
 test_cfg = dict(type='TestLoop')
 optim_wrapper = dict(type='OptimWrapper', optimizer=dict(type='AdamW', lr=0.01))
 randomness = dict(seed=0)
-default_hooks = dict(checkpoint=dict(type='CheckpointHook', by_epoch=False, interval=30))
+default_hooks = dict(checkpoint=dict(type='CheckpointHook', by_epoch=False, interval=100))
 custom_hooks = [dict(type='EMAHook', momentum=0.2, update_buffers=True)]

@@ -20,7 +20,13 @@ from mad_mm.datasets.survey import Depth
 from mad_mm.errors import UserError
 
 READERS = dict(images='ImageFolderDataset', text='TextDataset', points='CloudFolderDataset')
-_NETWORKS = dict(images='resnet18_classifier', text='mlp', points='pointnet')
+_NETWORKS = dict(
+    images_small='resnet18_classifier',
+    images_dinov2='dinov2_classifier',
+    text_small='mlp',
+    text_encoder='text_encoder',
+    points_small='pointnet',
+)
 _BATCH, _SIDE, _POINTS = 32, 224, 1024
 
 
@@ -31,6 +37,7 @@ def classification_config(
     classes: Sequence[str] | None,
     *,
     task: str,
+    model: str,
     pretrained: bool,
     reading: Options,
 ) -> str:
@@ -46,7 +53,7 @@ def classification_config(
     scored, classes = list(map(domain, targets)), classes or _classes_of(train)
     dataset, samples = [listed(one, classes) for one in (train, held, *scored)][0]
     values: Options = {}
-    if task == 'images':
+    if (kind := f'{task}_{model}') == 'images_small':
         side = min(_SIDE, max(32, *usual_size(dataset, samples)))
         frozen = 'frozen_stages=1' if pretrained and has_weights() else 'init_cfg=None'
         values = dict(side=side, larger=side * 9 // 8, backbone=frozen)
@@ -57,8 +64,8 @@ def classification_config(
     return fill(
         'classification',
         **domain_values(classes, train, held, scored),
-        network=_NETWORKS[task],
-        particulars=fill(task, **values),
+        network=_NETWORKS[kind],
+        particulars=fill(kind, **values),
         batch=min(_BATCH, len(samples)),
     )
 

@@ -24,6 +24,7 @@ from mad_mm.datasets.domains import domain_configs, known_domains
 from mad_mm.datasets.streets import StreetDataset
 from mad_mm.errors import UserError
 
+_NETWORKS = dict(small='segformer_head_r18', dinov2='dinov2_segmentor')
 _SHORT_SIDE, _CROP = 360, 256
 
 
@@ -33,6 +34,7 @@ def segmentation_config(
     targets: Sequence[Place],
     classes: Sequence[str] | None,
     *,
+    model: str,
     pretrained: bool,
     label_maps: Mapping[Place, Mapping[Any, str | None]],
     data_root: Place | None,
@@ -65,13 +67,15 @@ def segmentation_config(
     shrink = min(1, _SHORT_SIDE / min(height, width))
     height, width = round(shrink * height), round(shrink * width)
     random = '    backbone=dict(init_cfg=None, frozen_stages=-1),\n'
-    return fill(
-        'segmentation',
-        **domain_values(classes, train, held, scored),
+    particulars = fill(
+        f'segmentation_{model}',
         scale=(4 * max(height, width), min(height, width)),
+        whole=(width, height),
         crop=(min(height, _CROP), min(width, _CROP)),
-        backbone='' if pretrained and has_weights() else random,
+        backbone='' if model != 'small' or (pretrained and has_weights()) else random,
     )
+    values = domain_values(classes, train, held, scored)
+    return fill('segmentation', **values, network=_NETWORKS[model], particulars=particulars)
 
 
 def _known(place: Place, data_root: Place | None, data: Mapping[str, Place]) -> list[Options]:

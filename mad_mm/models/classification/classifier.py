@@ -15,7 +15,8 @@ from mad_mm.registry import MODELS
 class Classifier(BaseModel):
     """A backbone, averaged over any positions, under a linear head.
 
-    ``objective`` is the training method: ERM, Mixup, AugMix or ACVC.
+    ``objective`` is the training method: ERM, Mixup, AugMix or ACVC. A ``neck`` works on the
+    backbone's B×D×N features.
     """
 
     def __init__(
@@ -23,11 +24,13 @@ class Classifier(BaseModel):
         *,
         backbone: dict[str, Any],
         head: dict[str, Any],
+        neck: dict[str, Any] | None = None,
         objective: dict[str, Any] | None = None,
         data_preprocessor: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(data_preprocessor or dict(type='mad_mm.ClsPreprocessor'))
         self.backbone = ANY_MODEL.build(backbone)
+        self.neck = ANY_MODEL.build(neck) if neck else None
         self.head = ANY_MODEL.build(head)
         self.objective = ANY_MODEL.build(objective or dict(type='mad_mm.ERM'))
 
@@ -35,7 +38,8 @@ class Classifier(BaseModel):
         """Return B×D×N features, at N positions."""
         features = self.backbone(inputs)
         features = features[-1] if isinstance(features, tuple | list) else features
-        return features[..., None].flatten(2)
+        features = features[..., None].flatten(2)
+        return features if self.neck is None else self.neck(features)
 
     def forward(
         self, inputs: Any, data_samples: list[BaseDataElement] | None = None, mode: str = 'tensor'

@@ -1,0 +1,2 @@
+_base_ = './erm_bars.py'
+model = dict(objective=dict(type='CutMix'))
