@@ -160,12 +160,8 @@ def _runs(parser: ArgumentParser) -> None:
     group.add_argument('--target', dest='targets', action='append', metavar='NAME')
     group.add_argument('--frequencies', action='store_true', help='add the frequency analysis')
     group.add_argument('--jobs', type=int, metavar='N', help='runs at a time; default: 1')
-    group.add_argument(
-        '--slurm',
-        metavar='KEY=VALUE',
-        help="run on Slurm, with submitit's options",
-        **_PAIRS | {'nargs': '*'},
-    )
+    text = "run on Slurm, with submitit's options"
+    group.add_argument('--slurm', nargs='*', type=_pair, metavar='KEY=VALUE', help=text)
     group.add_argument('--dry-run', action='store_true', help='list the runs')
     _options(parser)
     _pace(parser)

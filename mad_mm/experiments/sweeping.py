@@ -145,7 +145,7 @@ def _plans(
         if flags.get('targets') and not targets:
             continue
         own: dict[str, Any] = dict(flags, source=source, targets=targets)
-        config = load_config(method.config, **own | {'fast': False, 'amp': False})
+        config = load_config(method.config, **{k: v for k, v in own.items() if k not in speed})
         train = leaves(config.train_dataloader)[0]
         settings = settings_of(config, 'test_dataloader') | speed
         cell = Cell(method.name, method.baseline, domain_name(train), seeds, settings)

@@ -26,19 +26,7 @@ def bases(tmp_path_factory):
     for name in ('vision', 'other'):
         config = transformers.Dinov2Config(**small, image_size=56)
         transformers.Dinov2Model(config).save_pretrained(folder / name)
-    words = [
-        '[PAD]',
-        '[UNK]',
-        '[CLS]',
-        '[SEP]',
-        '[MASK]',
-        'the',
-        'is',
-        'poor',
-        'awful',
-        'great',
-        'lovely',
-    ]
+    words = ['[PAD]', '[UNK]', '[CLS]', '[SEP]', '[MASK]', 'the', 'is', 'poor', 'awful', 'great']
     config = transformers.BertConfig(**small, vocab_size=len(words), intermediate_size=16)
     transformers.BertModel(config).save_pretrained(folder / 'text')
     vocabulary = {word: number for number, word in enumerate(words)}
