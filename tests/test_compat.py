@@ -44,3 +44,9 @@ def test_a_missing_compiled_op_is_named():
 def test_stock_configs_can_be_inherited(tmp_path):
     (tmp_path / 'c.py').write_text("_base_ = 'mmseg::_base_/models/pspnet_r50-d8.py'")
     assert Config.fromfile('c.py').model.decode_head.type == 'PSPHead'
+
+
+@pytest.mark.parametrize('package', ['datasets', 'engine', 'experiments'])
+def test_a_package_can_be_the_first_import(package):
+    code = f'import sys, mad_mm.{package}; print("mmseg" in sys.modules)'
+    assert 'True' in python('-c', code)

@@ -1,5 +1,6 @@
 """Readers, label maps, transforms and samplers."""
 
+import mad_mm.registry  # noqa: F401  (MMSeg may not import before the stack is patched.)
 from mad_mm.datasets import classification
 from mad_mm.datasets.base import DomainDataset
 from mad_mm.datasets.domains import Domains

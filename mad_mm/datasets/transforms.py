@@ -8,8 +8,6 @@ import torch
 import torch.nn.functional as F
 from mmcv import rescale_size
 from mmcv.transforms import BaseTransform
-
-# isort: split  (MMSeg may not import before the stack is patched.)
 from mmseg.datasets.transforms import Resize
 
 from mad_mm.datasets.images import MAX_MEGAPIXELS, read_image
