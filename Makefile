@@ -2,7 +2,7 @@ PYTHON ?= python3
 PYTHON310 ?= python3.10
 PYTEST = -m pytest -q --numprocesses auto --maxprocesses 4
 
-.PHONY: install demo test test-slow test-onedl test-oldest bench lint
+.PHONY: install demo test test-slow test-onedl test-oldest bench results lint
 
 install: .venv/installed
 
@@ -23,6 +23,9 @@ test-oldest: .venv-oldest/installed
 
 bench: install
 	KINETO_LOG_LEVEL=6 .venv/bin/python -m benchmarks.run
+
+results: install
+	.venv/bin/python docs/results/page.py
 
 lint: install
 	.venv/bin/ruff check .

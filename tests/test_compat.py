@@ -6,6 +6,7 @@ from mmseg.models.losses import CrossEntropyLoss, FocalLoss
 from torch.testing import assert_close
 
 from mad_mm import UserError
+from tests.helpers import python
 
 
 def pixels():

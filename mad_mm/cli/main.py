@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import os
 import signal
 import sys
@@ -15,6 +16,8 @@ from mad_mm.errors import Interrupted, UserError
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake gives status 2 and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may be beyond the console's encoding.
+        sys.stdout.reconfigure(errors='backslashreplace')
     arguments = vars(build_parser().parse_args(argv))
     try:
         return _run(arguments.pop('command'), arguments)

@@ -11,6 +11,7 @@ from typing import Any
 import submitit
 import torch
 
+from mad_mm.apis.work_dir import last_checkpoint
 from mad_mm.errors import UserError
 from mad_mm.experiments.worker import Run, work
 from mad_mm.progress import Progress
@@ -19,9 +20,10 @@ _MINUTES = 365 * 24 * 60  # The local executor insists on a limit.
 
 
 def run_all(runs: Sequence[Run], folder: Path, jobs: int, slurm: Mapping[str, Any] | None) -> None:
-    """Return when each run has finished or failed. Jobs that die are replaced."""
+    """Return when each run has finished or failed. Jobs that die or time out are replaced."""
     progress = Progress('Runs', len(runs), always=True)
     while pending := [run for run in runs if run.is_pending()]:
+        before = _marks(pending)
         started = _submit(pending, folder / 'jobs', min(jobs, len(pending)), slurm)
         try:
             active = True
@@ -34,11 +36,16 @@ def run_all(runs: Sequence[Run], folder: Path, jobs: int, slurm: Mapping[str, An
             for job in started:
                 job.cancel()
             raise
-        if all(run.is_pending() for run in pending):
+        if _marks(pending) == before:
             raise UserError(
                 f'The jobs ended with no run done.\nSee their logs in {folder / "jobs"}.'
             )
     progress.close()
+
+
+def _marks(runs: Sequence[Run]) -> list[Any]:
+    """Return what changes when any of the runs gets further."""
+    return [(run.is_pending(), last_checkpoint(run.folder)) for run in runs]
 
 
 def _submit(runs: list[Run], logs: Path, jobs: int, slurm: Mapping[str, Any] | None) -> list[Any]:

@@ -14,6 +14,7 @@ import torch
 from fasteners import InterProcessLock
 from mmengine import Config
 from mmengine.utils import import_modules_from_strings
+from submitit.core.utils import UncompletedJobError
 
 from mad_mm.apis import train
 from mad_mm.errors import UserError
@@ -64,16 +65,16 @@ def _attempt(run: Run) -> None:
     try:
         with (run.folder / 'console.txt').open('a', 1, 'utf-8') as log, redirect_stdout(log):
             _do(run)
+    except (KeyboardInterrupt, UncompletedJobError):  # The latter is Slurm's time limit.
+        error_file.unlink()
+        raise
     except Exception as error:
         cause = (
             str(error) if isinstance(error, UserError) else f'{error!r}\n{traceback.format_exc()}'
         )
         write_text(error_file, f'{cause}\n')
-        return
-    except KeyboardInterrupt:
+    else:
         error_file.unlink()
-        raise
-    error_file.unlink()
 
 
 def _do(run: Run) -> None:

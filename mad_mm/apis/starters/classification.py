@@ -17,7 +17,8 @@ from mad_mm.apis.starters.writing import (
 )
 from mad_mm.datasets.classification.base import class_key
 from mad_mm.datasets.survey import Depth
-from mad_mm.errors import UserError
+from mad_mm.errors import UserError, abridge
+from mad_mm.progress import say
 
 READERS = dict(images='ImageFolderDataset', text='TextDataset', points='CloudFolderDataset')
 _NETWORKS = dict(
@@ -84,4 +85,6 @@ def _classes_of(source: Options) -> list[str]:
             f'{dataset.root}: has {len(names)} class(es), and training needs two or more.\n'
             f'Expected {dataset.LAYOUT}.'
         )
-    return [names[key] for key in sorted(names)]
+    classes = [names[key] for key in sorted(names)]
+    say(f'The source has {len(classes)} classes: {abridge(list(map(repr, classes)), 20)}.')
+    return classes

@@ -1,5 +1,6 @@
 """What classification readers share: class ids by name, and a validation part of each class."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from mmengine.structures import BaseDataElement
 
 from mad_mm.datasets.base import DomainDataset
 from mad_mm.datasets.folders import checked_classes
-from mad_mm.datasets.listing import held_out, normal, walk
+from mad_mm.datasets.listing import held_out, walk
 from mad_mm.datasets.survey import Depth, Finding, Sample
 from mad_mm.datasets.transforms import with_our_loaders
 from mad_mm.errors import UserError, abridge
@@ -116,7 +117,7 @@ class ClassDataset(DomainDataset):
 
 def class_key(name: str) -> str:
     """Return what two spellings of one class have in common."""
-    return normal(name).strip().casefold()
+    return unicodedata.normalize('NFKC', name).strip().casefold()
 
 
 def class_folders(folder: Path, extensions: Collection[str], key: str) -> Iterator[Sample]:

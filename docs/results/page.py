@@ -1,0 +1,65 @@
+"""Writes ``docs/results.md`` from ``template.md`` and the sweeps' stored ``summary.json`` files."""
+
+from pathlib import Path
+from statistics import fmean
+
+import jinja2
+
+from mad_mm.experiments.inspection import CUT_OFFS
+from mad_mm.experiments.study import Study
+from mad_mm.experiments.tables import Table, branches_table, scores_table
+
+HERE = Path(__file__).parent
+
+
+def read(name: str) -> Study:
+    return Study.from_json((HERE / f'{name}.json').read_text(encoding='utf-8'))
+
+
+def scores(name: str, rows: dict[str, str], published: dict[str, float] | None = None) -> str:
+    """Lay out the methods that ``rows`` names, with their differences and any published means."""
+    study = read(name)
+    header, *cells = scores_table(study, study.metrics[0]).rows
+    cells = {row[0]: row[1:] for row in cells}
+    table = [[*header, *(['Published'] if published else []), 'Paired difference']]
+    for label, method in rows.items():
+        gap = study.difference(method) if study.baselines[method] else None
+        beside = [f'{published[label]:.2f}' if label in published else ''] if published else []
+        table.append([label, *cells[method], *beside, f'{gap}, {gap.verdict}' if gap else ''])
+    return Table(name, table).markdown()
+
+
+def twins(methods: dict[str, str]) -> dict[str, str]:
+    """Return the rows of each config without and with MAD."""
+    kinds = (('', 'baselines'), (' + MAD', 'mad'))
+    return {
+        label + end: f'{folder}/{config}'
+        for label, config in methods.items()
+        for end, folder in kinds
+    }
+
+
+def branches(methods: dict[str, str]) -> str:
+    """Lay out the figures of the two branches, for a method of each stored sweep."""
+    tables = {name: branches_table(read(name)).rows for name in methods}
+    rows = [row for name, table in tables.items() for row in table if row[0] == methods[name]]
+    return Table('', [next(iter(tables.values()))[0], *rows]).markdown()
+
+
+def frequencies(name: str) -> str:
+    curves, rows = read(name).frequency_curves(), [['Band', 'Model', *map(str, CUT_OFFS)]]
+    for band in ('low', 'high'):
+        for model, bands in curves.items():
+            means = (f'{fmean(point):.1f}' for point in zip(*bands[band], strict=True))
+            rows.append([band, model.rpartition(', ')[2], *means])
+    return Table(name, rows).markdown()
+
+
+def render() -> str:
+    template = jinja2.Template((HERE / 'template.md').read_text(encoding='utf-8'))
+    tables = dict(scores=scores, twins=twins, branches=branches, frequencies=frequencies)
+    return template.render(tables) + '\n'
+
+
+if __name__ == '__main__':
+    HERE.with_suffix('.md').write_text(render(), encoding='utf-8')
