@@ -1,6 +1,7 @@
 """Frozen features on disk, each found by the very input that it came from."""
 
 import hashlib
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -38,12 +39,15 @@ class FeatureCache:
         self, key: str, inputs: Sequence[Any], encode: Callable[[Any], list[Tensor]]
     ) -> list[Tensor]:
         """Return a batch's features. Each is computed alone, so its batch cannot change it."""
-        samples = []
-        for index, one in enumerate(inputs):
-            name = digest(__version__, torch.__version__, key, one)
-            if (content := self.store.get(name)) is None:
+        names = [digest(__version__, torch.__version__, key, one) for one in inputs]
+        found: dict[str, bytes] = {}
+        # The first pass leaves what another process has begun, so that twins share the work.
+        for polite, (index, name) in itertools.product((True, False), enumerate(names)):
+            content = found.get(name) or self.store.get(name)
+            if not content and (not polite or self.store.add(f'begun {name}', 1, expire=60)):
                 features = encode(inputs[index : index + 1])
                 content = save({str(n): f.cpu().contiguous() for n, f in enumerate(features)})
                 self.store.set(name, content)
-            samples.append(load(content))
+            found[name] = content
+        samples = [load(found[name]) for name in names]
         return [torch.cat([sample[str(n)] for sample in samples]) for n in range(len(samples[0]))]
