@@ -54,8 +54,7 @@ def _submit(runs: list[Run], logs: Path, jobs: int, slurm: Mapping[str, Any] | N
     executor, count = submitit.LocalExecutor(logs), torch.cuda.device_count()
     gpus = os.environ.get('CUDA_VISIBLE_DEVICES', ','.join(map(str, range(count)))).split(',')
     threads = max(1, torch.get_num_threads() // jobs)
-    # A job's output goes to its log. Its controller's would be a traceback at Ctrl-C.
-    executor.update_parameters(timeout_min=_MINUTES, setup=['exec 2>/dev/null'])
+    executor.update_parameters(timeout_min=_MINUTES)
     return [
         executor.submit(work, runs, sys.path, threads, gpus[n % len(gpus)]) for n in range(jobs)
     ]
