@@ -12,6 +12,7 @@ from mmengine import Config
 from mad_mm.apis.configs import read_config
 from mad_mm.apis.exporting import MAD_OPTIONS
 from mad_mm.errors import UserError
+from mad_mm.models.mad_head import obstacle, plain_head
 from mad_mm.registry import MODELS, type_name
 
 _MOST_POINTS = 1000
@@ -107,11 +108,13 @@ def mad_twin(method: Method) -> Method:
         )
     head = config.model.get('decode_head', config.model.get('head'))
     plain = type_name(head).removeprefix('Fused') if isinstance(head, dict) else 'A cascade'
-    if MODELS.get(f'mad_mm.MAD{plain}') is None:
+    if (kind := MODELS.get(f'mad_mm.MAD{plain}')) is None:
         raise UserError(
             f'{config.filename}: {plain} has no MAD head of ours.\n'
             'Make one with MADHeadMixin, and give both configs.'
         )
+    if plain != 'ClsHead' and (reason := obstacle(plain_head(kind))):
+        raise UserError(f'{config.filename}: {plain} cannot take MAD: {reason}.')
     head['type'] = f'mad_mm.MAD{plain}'
     config.merge_from_dict({'default_hooks.mad': dict(type='mad_mm.MADStageHook')})
     title = (

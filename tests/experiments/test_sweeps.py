@@ -11,6 +11,7 @@ from scipy import stats
 
 from mad_mm import UserError
 from mad_mm.apis import init, train
+from mad_mm.apis.configs import read_config
 from mad_mm.checkpoints import read_checkpoint
 from mad_mm.cli import main
 from mad_mm.datasets.classification.drawn import write_domain
@@ -196,3 +197,17 @@ def test_each_definition_lists_its_runs_and_writes_nothing(path):
     folders = sweep([f'sweeps/{path.stem}'], 'out', seeds=2, sources=sources, dry_run=True)
     assert {folder.parts[-2:] for folder in folders} == {(*sources, 'seed0'), (*sources, 'seed1')}
     assert len(set(folders)) == len(folders) >= 4 and not Path('out').exists()
+
+
+@pytest.mark.parametrize(
+    ('name', 'options', 'message'),
+    [
+        ('mad/erm_gta2city', {}, 'has MAD already'),
+        ('baselines/erm_gta2city', {'model.decode_head.type': 'DAHead'}, 'several outputs'),
+        ('baselines/erm_gta2city', {'model.decode_head.type': 'MyHead'}, 'MADHeadMixin'),
+    ],
+)
+def test_a_config_with_no_twin_is_refused_before_any_run(name, options, message):
+    with pytest.raises(UserError, match=message):
+        compare(dumped(read_config(name, options)), 'out')
+    assert not Path('out').exists()
