@@ -67,7 +67,8 @@ def test_features_are_computed_once_and_anew_after_any_change(bases, monkeypatch
     changes = dict(
         inputs=images + 1e-3, name=bases['other'], out_indices=[2], pooled=True, bf16=True
     )
-    assert [computed(**{key: value})[1] for key, value in changes.items()] == [3] * 5
+    changes['size'] = 42, 42
+    assert [computed(**{key: value})[1] for key, value in changes.items()] == [3] * 6
     assert [computed(tuning='lora')[1] for _ in range(2)] == [3, 3]
 
 

@@ -19,6 +19,8 @@ class DINOv2(FoundationModel):
     Args:
         out_indices: Layers from 0, or from the end if negative. A number N takes N of them, evenly
             spaced up to the last, whatever the model's depth.
+        size: A height and width to resize every input to. Unlike a pipeline's resizing, this is
+            skipped when the features are in the cache.
         pooled: Gives one vector in place of the maps: the last chosen layer's class token, and
             the mean of its patches.
         channels: Projects each map to this width with a trained 1×1 convolution, so that one head
@@ -31,12 +33,13 @@ class DINOv2(FoundationModel):
         name: str = 'facebook/dinov2-small',
         *,
         out_indices: Sequence[int] | int = 1,
+        size: Sequence[int] | None = None,
         pooled: bool = False,
         channels: int | None = None,
         scales: Sequence[float] | None = None,
         **options: Any,
     ) -> None:
-        self.out_indices, self.pooled = out_indices, pooled
+        self.out_indices, self.size, self.pooled = out_indices, size, pooled
         super().__init__(name, **options)
         self.scales, width = scales or [1] * len(self.layers), self.base.config.hidden_size
         if len(self.scales) != len(self.layers):
@@ -62,11 +65,13 @@ class DINOv2(FoundationModel):
         self.base.embeddings.mask_token = None
 
     def recipe(self) -> Any:
-        return self.layers, self.pooled
+        return self.layers, self.size, self.pooled
 
     def encode(self, inputs: Tensor) -> list[Tensor]:
         patch = self.base.config.patch_size
-        grid = [torch.sym_max(1, (side + patch // 2) // patch) for side in inputs.shape[2:]]
+        grid = [
+            torch.sym_max(1, (side + patch // 2) // patch) for side in self.size or inputs.shape[2:]
+        ]
         inputs = F.interpolate(inputs, [patch * side for side in grid], mode='bilinear')
         states = self.base(pixel_values=inputs, output_hidden_states=True).hidden_states
         tokens = [self.base.layernorm(states[1 + index]) for index in self.layers]
