@@ -97,7 +97,7 @@ class AmazonDataset(ClassDataset):
             start, end = map(int, content['offset'].ravel()[domain : domain + 2])
             middle = min(start + _TRAINING_REVIEWS, end)
             span = slice(start, middle) if self.part == 'train' else slice(middle, end)
-            counts = sparse.csr_matrix(content['xx'][:FEATURES, span].T, dtype=np.float32)
+            counts = sparse.csr_matrix(content['xx'].T, dtype=np.float32)[span, :FEATURES]
             return counts, content['yy'].ravel()[span] > 0, list(range(span.start, span.stop))
         except Exception as error:  # SciPy has no one error for a damaged file.
             raise UserError(f'{path}: is damaged, or lacks xx, yy or offset.') from error
