@@ -33,7 +33,7 @@ def compared(tmp_path_factory):
         write_domain('images', folder / name, 8, shifted=True) for name in ('home', ODD)
     )
     for domain in (source, target):
-        (domain / 'disc').rename(domain / ODD)
+        (domain / 'ring').rename(domain / ODD)
     path = init(folder / 'own.py', task='images', source=source, targets=[target], pretrained=False)
     plain = path.read_text().replace("type='mad_mm.MADClsHead'", 'in_channels=32')
     plain = plain.replace("mad=dict(type='mad_mm.MADStageHook')", '')

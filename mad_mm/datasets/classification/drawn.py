@@ -20,13 +20,14 @@ def write_domain(task: str, path: Path, count: int, *, shifted: bool) -> Path:
 
 
 def _images(folder: Path, count: int, shifted: bool, random: np.random.Generator) -> Path:
-    for name, sides in dict(triangle=3, square=4, disc=24).items():
+    for name, sides in dict(triangle=3, square=4, ring=24).items():
         (folder / name).mkdir(parents=True, exist_ok=True)
         for index in range(count):
             ground, ink = (tuple(random.integers(low, low + 90, 3).tolist()) for low in (0, 160))
             picture = Image.new('RGB', (32, 32), ground)
-            circle = (*random.integers(14, 19, 2).tolist(), int(random.integers(10, 14)))
-            ImageDraw.Draw(picture).regular_polygon(circle, sides, fill=ink)
+            circle = (*random.integers(15, 18, 2).tolist(), int(random.integers(12, 15)))
+            inside = ground if name == 'ring' else ink
+            ImageDraw.Draw(picture).regular_polygon(circle, sides, 0, inside, ink, width=3)
             pixels = np.asarray(picture) + random.normal(0, 30 if shifted else 3, (32, 32, 3))
             Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(
                 folder / name / f'{index}.png'
