@@ -1,5 +1,6 @@
 """Foundation backbones, on tiny random models in local folders."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -49,6 +50,17 @@ def test_the_maps_are_transformers_own_at_any_size(bases):
     assert_close(DINOv2(bases['vision'], out_indices=2)(images), expected)
     assert_close(DINOv2(bases['vision'], out_indices=[1])(images)[0], expected[0])
     assert DINOv2(bases['vision'], pooled=True)(images[..., :3, :3])[0].shape == (2, 32)
+
+
+def test_a_hub_name_is_recorded_with_its_commit(bases, monkeypatch):
+    commit, repository = 'c0ffee12' * 5, Path('hub/models--made--tiny').resolve()
+    shutil.copytree(bases['vision'], repository / 'snapshots' / commit)
+    (repository / 'refs').mkdir()
+    (repository / 'refs/main').write_text(commit)
+    monkeypatch.setattr('huggingface_hub.constants.HF_HUB_CACHE', str(repository.parent))
+    monkeypatch.setattr('huggingface_hub.constants.HF_HUB_OFFLINE', True)
+    origin = json.loads(bytes(DINOv2('made/tiny').state_dict()['origin'].tolist()))
+    assert (origin['name'], origin['revision']) == ('made/tiny', commit)
 
 
 def test_features_are_computed_once_and_anew_after_any_change(bases, monkeypatch):

@@ -46,8 +46,7 @@ class FoundationModel(nn.Module):
         self.name, self.tuning, self.bf16 = name, tuning, bf16
         check_packages()
         self.cache = FeatureCache() if cache and tuning == 'frozen' else None
-        self.base = _load_base(name, revision)
-        commit = getattr(self.base.config, '_commit_hash', None) or revision
+        self.base, commit = _load_base(name, revision)
         self._origin = dict(
             name=name, revision=commit, weights=digest(*self.base.state_dict().values())
         )
@@ -154,13 +153,16 @@ def loading(name: str) -> Iterator[str]:
         logging.set_verbosity(level)
 
 
-def _load_base(name: str, revision: str | None) -> Any:
+def _load_base(name: str, revision: str | None) -> tuple[Any, str | None]:
+    """Return the model, and the hub commit that it came from. A local folder has none."""
     from transformers import AutoModel
+    from transformers.utils import cached_file, extract_commit_hash
 
     with loading(name) as place:
+        commit = extract_commit_hash(cached_file(place, 'config.json', revision=revision), None)
         base, report = AutoModel.from_pretrained(
             place,
-            revision=revision,
+            revision=commit,
             dtype=torch.float32,
             use_safetensors=True,
             trust_remote_code=False,
@@ -170,4 +172,4 @@ def _load_base(name: str, revision: str | None) -> Any:
         base.pooler = None
     if unfilled := [key for key in report['missing_keys'] if not key.startswith('pooler.')]:
         raise UserError(f'{name}: has no weights for {abridge(unfilled)}.\nDownload it again.')
-    return base
+    return base, commit
