@@ -34,9 +34,15 @@ class FusedHeadMixin:
             type(loss) is CrossEntropyLoss
             and not (loss.use_sigmoid or loss.use_mask)
             and loss.reduction in ('mean', 'sum')
+            and not self._weighs_ignored(loss)
             for loss in self._losses()
         )
         return plain and self.sampler is None and self.loss_form != 'stock'
+
+    def _weighs_ignored(self: Any, loss: CrossEntropyLoss) -> bool:
+        """MMSeg counts an ignored class's weight in the normaliser, and OneDL does not."""
+        weights = () if loss.class_weight is None else loss.class_weight
+        return not loss.avg_non_ignore and self.ignore_index in range(len(weights))
 
     def _losses(self: Any) -> list[Any]:
         losses = self.loss_decode
@@ -65,14 +71,7 @@ class FusedHeadMixin:
                 class_weight=weights,
                 form=self.loss_form,
             )
-            count = sums.weight + self._ignored_weight(loss) * (labels.numel() - sums.pixels)
+            count = labels.numel() if weights is None and not loss.avg_non_ignore else sums.weight
             value = sums.loss if loss.reduction == 'sum' else sums.loss / (count + _EPS)
             values[loss.loss_name] = values.get(loss.loss_name, 0) + loss.loss_weight * value
         return {**values, 'acc_seg': (100 * sums.hits / (sums.pixels + _EPS))[None]}
-
-    def _ignored_weight(self: Any, loss: CrossEntropyLoss) -> float:
-        """Return what an ignored pixel adds to the stock loss's normaliser."""
-        if loss.avg_non_ignore:
-            return 0
-        weights = loss.class_weight
-        return 1 if weights is None else dict(enumerate(weights)).get(self.ignore_index, 0)
