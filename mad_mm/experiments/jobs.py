@@ -5,6 +5,7 @@ import shutil
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ import submitit
 import torch
 
 from mad_mm.apis.work_dir import last_checkpoint
-from mad_mm.errors import UserError
+from mad_mm.engine.signals import StopRequest
+from mad_mm.errors import Interrupted, UserError
 from mad_mm.experiments.worker import Run, work
 from mad_mm.progress import Progress
 
@@ -24,18 +26,19 @@ def run_all(runs: Sequence[Run], folder: Path, jobs: int, slurm: Mapping[str, An
     progress = Progress('Runs', len(runs), always=True)
     while pending := [run for run in runs if run.is_pending()]:
         before = _marks(pending)
-        started = _submit(pending, folder / 'jobs', min(jobs, len(pending)), slurm)
-        try:
+        with closing(StopRequest()) as stop:
+            stop.listen([])
+            started = _submit(pending, folder / 'jobs', min(jobs, len(pending)), slurm)
             active = True
-            while active:
+            while active and not stop.signum:
                 time.sleep(1)
                 active = not all(job.done() for job in started)
                 for _ in range(sum(map(Run.is_finished, runs)) - progress.done):
                     progress.advance()
-        except KeyboardInterrupt:
+        if stop.signum:
             for job in started:
                 job.cancel()
-            raise
+            raise Interrupted('The jobs are stopped. The same command goes on.', stop.signum)
         if _marks(pending) == before:
             raise UserError(
                 f'The jobs ended with no run done.\nSee their logs in {folder / "jobs"}.'

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from fasteners import InterProcessLock
 from scipy import stats
 
 from mad_mm import UserError
@@ -130,7 +131,7 @@ def test_oracle_figures_are_labelled(out):
 
 
 DIES = """
-import os
+import os, signal, time
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 
@@ -142,17 +143,35 @@ class Trouble(Hook):
     def before_train(self, runner):
         if self.kind == 'die':
             os._exit(9)
+        if self.kind == 'stop':
+            os.kill(int(os.environ['SWEEP_PID']), signal.SIGTERM)
+            time.sleep(300)
         assert self.kind == 'fine', 'no good'
 """
 
 
-def test_failed_and_killed_runs_do_not_stop_the_rest(streets, capsys, monkeypatch):
-    monkeypatch.setattr('sys.path', list(sys.path))
+def troubled_sweep(streets, kinds):
     Path('trouble.py').write_text(DIES)
     options = {'default_hooks.trouble.type': 'Trouble', 'custom_imports.imports': ['trouble']}
     config = dumped(tiny_config(streets, **options))
-    grid = ['--grid', 'default_hooks.trouble.kind=die,raise,fine']
-    assert main(['sweep', config, '--seeds', '1', '--out', 'out', *grid]) == 2
+    grid = ['--grid', f'default_hooks.trouble.kind={kinds}']
+    return ['sweep', config, '--seeds', '1', '--out', 'out', *grid]
+
+
+def test_sigterm_stops_a_sweep_and_its_jobs(streets):
+    script = (
+        'import os, sys; from mad_mm.cli import main; '
+        "os.environ['SWEEP_PID'] = str(os.getpid()); sys.exit(main(sys.argv[1:]))"
+    )
+    printed = python('-c', script, *troubled_sweep(streets, 'stop'), status=143, timeout=200)
+    assert 'The jobs are stopped' in printed
+    [claim] = Path('out').rglob('.claim')
+    assert InterProcessLock(claim).acquire(timeout=30)
+
+
+def test_failed_and_killed_runs_do_not_stop_the_rest(streets, capsys, monkeypatch):
+    monkeypatch.setattr('sys.path', list(sys.path))
+    assert main(troubled_sweep(streets, 'die,raise,fine')) == 2
     printed = capsys.readouterr().err
     assert '2 of 3 runs failed' in printed and 'process died' in printed and 'no good' in printed
     assert main(['report', 'out']) == 0
