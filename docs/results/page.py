@@ -28,7 +28,8 @@ def scores(name: str, rows: dict[str, str], published: dict[str, float] | None =
         gap = study.difference(method) if study.baselines[method] else None
         beside = [f'{published[label]:.2f}' if label in published else ''] if published else []
         table.append([label, *cells[method], *beside, f'{gap}, {gap.verdict}' if gap else ''])
-    return Table(name, table).markdown()
+    compared = any(row[-1] for row in table[1:])
+    return Table(name, table if compared else [row[:-1] for row in table]).markdown()
 
 
 def twins(methods: dict[str, str]) -> dict[str, str]:
