@@ -28,8 +28,7 @@ def scores(name: str, rows: dict[str, str], published: dict[str, float] | None =
         gap = study.difference(method) if study.baselines[method] else None
         beside = [f'{published[label]:.2f}' if label in published else ''] if published else []
         table.append([label, *cells[method], *beside, f'{gap}, {gap.verdict}' if gap else ''])
-    compared = any(row[-1] for row in table[1:])
-    return Table(name, table if compared else [row[:-1] for row in table]).markdown()
+    return Table(name, table if study.compared() else [row[:-1] for row in table]).markdown()
 
 
 def twins(methods: dict[str, str]) -> dict[str, str]:
