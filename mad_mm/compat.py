@@ -6,6 +6,7 @@ A patch only turns a crash into the right result. Nothing that works in stock co
 import functools
 import importlib.machinery
 import importlib.util
+import logging
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -14,8 +15,10 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
+from mmengine.config import config as config_module
 from mmengine.config.utils import MODULE2PACKAGE
-from mmengine.logging import HistoryBuffer
+from mmengine.dataset import ConcatDataset
+from mmengine.logging import HistoryBuffer, MMLogger
 from torch import Tensor
 
 from mad_mm.errors import UserError
@@ -30,8 +33,40 @@ def patch_stack() -> None:
     # The fork's distribution is not named mmsegmentation, so `mmseg::` reports it as missing.
     # The import name is found on both stacks.
     MODULE2PACKAGE['mmseg'] = 'mmseg'
+    vars(config_module)['open'] = _open_past_any_mark
+    MMLogger.__init__ = _logging_in_utf8(MMLogger.__init__)
+    ConcatDataset.__init__ = _joining_domains(ConcatDataset.__init__)
     if HAS_SAFE_LOADING:
         torch.serialization.add_safe_globals(stock_checkpoint_globals())
+
+
+def _open_past_any_mark(file: str, mode: str = 'r', encoding: str | None = None) -> Any:
+    """MMEngine parses a config's byte-order mark as code. Windows editors write one."""
+    return open(file, mode, encoding='utf-8-sig' if mode == 'r' else encoding)
+
+
+def _logging_in_utf8(construct: Callable[..., None]) -> Callable[..., None]:
+    """MMEngine opens its log in the locale's encoding, which may lack a name's characters."""
+
+    @functools.wraps(construct)
+    def patched(self: Any, *args: Any, **kwargs: Any) -> None:
+        construct(self, *args, **kwargs)
+        for handler in self.handlers:
+            if isinstance(handler, logging.FileHandler) and handler.stream:
+                handler.stream.reconfigure(encoding='utf-8', errors='backslashreplace')
+
+    return patched
+
+
+def _joining_domains(construct: Callable[..., None]) -> Callable[..., None]:
+    """MMEngine joins only datasets of equal metainfo, and each of ours describes its own domain."""
+
+    @functools.wraps(construct)
+    def patched(self: Any, datasets: Any, lazy_init: bool = False, ignore_keys: Any = None) -> None:
+        keys = [ignore_keys] if isinstance(ignore_keys, str) else ignore_keys or []
+        construct(self, datasets, lazy_init, [*keys, 'domain', 'absent', 'merge'])
+
+    return patched
 
 
 class _MissingOps(ModuleType):

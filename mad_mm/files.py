@@ -4,8 +4,8 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -16,14 +16,40 @@ from mad_mm.errors import UserError
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path that replaces ``path`` once it is whole and on disk."""
-    path = Path(path)
-    scratch = path.with_name(f'.partial-{os.getpid()}-{path.name}')
+    with _staged(Path(path)) as scratch:
+        yield scratch
+        _flush(scratch)
+        scratch.replace(path)
+
+
+def write_together(contents: Mapping[Path, bytes | None]) -> None:
+    """Write all of these files or, after a failure, none. None removes a file."""
+    with ExitStack() as stack:
+        staged = {}
+        for path, content in contents.items():
+            staged[path] = stack.enter_context(_staged(path))
+            if content is not None:
+                staged[path].write_bytes(content)
+                _flush(staged[path])
+        backups = {path: stack.enter_context(_staged(path, 'old')) for path in contents}
+        with ExitStack() as undo:
+            for path, scratch in staged.items():
+                if path.exists():
+                    path.rename(backups[path])
+                    undo.callback(backups[path].rename, path)
+                if scratch.exists():
+                    scratch.replace(path)
+                    undo.callback(path.unlink)
+            undo.pop_all()
+
+
+@contextmanager
+def _staged(path: Path, tag: str = '') -> Iterator[Path]:
+    """Yield a scratch path beside ``path``, and remove it afterwards."""
+    scratch = path.with_name(f'.partial-{os.getpid()}{tag}-{path.name}')
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
-        with scratch.open('rb+') as file:
-            os.fsync(file.fileno())
-        scratch.replace(path)
     except OSError as error:
         raise UserError(
             f'{path}: cannot be written ({error.strerror or error}). Earlier files are intact.\n'
@@ -34,6 +60,11 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
             scratch.unlink()
 
 
+def _flush(path: Path) -> None:
+    with path.open('rb+') as file:
+        os.fsync(file.fileno())
+
+
 def remove_partial_files(folder: str | Path) -> None:
     """Remove what a killed process was writing."""
     for path in Path(folder).glob('.partial-*'):
@@ -41,9 +72,9 @@ def remove_partial_files(folder: str | Path) -> None:
 
 
 def write_text(path: str | Path, text: str) -> None:
-    """Write a UTF-8 file atomically."""
+    """Write a UTF-8 file atomically. A file name that the locale cannot spell keeps its bytes."""
     with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding='utf-8')
+        scratch.write_text(text, encoding='utf-8', errors='surrogateescape')
 
 
 def write_csv(path: str | Path, rows: Iterable[Iterable[object]]) -> None:

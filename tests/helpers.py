@@ -1,5 +1,6 @@
 """Small configs, files and processes that many tests need."""
 
+import json
 import os
 import socket
 import subprocess
@@ -14,7 +15,9 @@ from mmseg.structures import SegDataSample
 from PIL import Image
 
 from mad_mm import config_path
+from mad_mm.apis import init
 from mad_mm.checkpoints import read_checkpoint
+from mad_mm.datasets.classification.drawn import write_domain
 
 REPO = Path(__file__).parents[1]
 PIPELINE = [dict(type=name) for name in ('LoadImageFromFile', 'LoadAnnotations', 'PackSegInputs')]
@@ -136,3 +139,49 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(('127.0.0.1', 0))
         return str(probe.getsockname()[1])
+
+
+def discs(root, count=6, values=(0, 1), sizes=((64, 96),)):
+    random = np.random.default_rng(count)
+    for index in range(count):
+        rows, columns = np.indices(sizes[index % len(sizes)])
+        y, x, radius = random.integers([16, 16, 12], [48, 80, 24])
+        mask = np.hypot(rows - y, columns - x) < radius
+        image = np.where(mask[..., None], (200, 90, 40), (60, 110, 90))
+        image += random.integers(-30, 30, image.shape)
+        save(f'{root}/images/{index:02}.png', image.astype(np.uint8))
+        save(f'{root}/labels/{index:02}.png', np.array(values, np.uint8)[mask.astype(int)])
+
+
+def snapshot(*folders):
+    """Every file and folder below these, with each file's bytes."""
+    paths = (path for folder in folders for path in Path(folder).rglob('*'))
+    return {path: path.is_file() and path.read_bytes() for path in paths}
+
+
+def stock_project(steps=4, **options):
+    """The example project's config, which knows nothing of us, for `discs` in data/{train,val}."""
+    config = Config.fromfile(REPO / 'examples/mmseg_project/configs/my_pspnet.py')
+    config.update(custom_hooks=[], work_dir='run')
+    config.model.auxiliary_head = None
+    config.model.backbone.update(stem_channels=4, base_channels=4)
+    config.model.decode_head.update(type='FCNHead', in_channels=8, in_index=1, channels=16)
+    config.model.decode_head.update(dropout_ratio=0, num_convs=1)
+    config.optim_wrapper.optimizer.lr = 0.03
+    config.model.backbone.update(num_stages=2, strides=(1, 1), dilations=(1, 1), out_indices=(0, 1))
+    config.train_cfg.update(max_iters=steps, val_interval=steps)
+    config = Config(json.loads(json.dumps(config.to_dict())), filename=config.filename)
+    config.model.data_preprocessor.size = (64, 96)
+    config.merge_from_dict(options)
+    return config
+
+
+def text_project(rows=12, **options):
+    """A config from `init` for home.csv and away.csv, whose runs take a moment."""
+    for name in ('home', 'away'):
+        write_domain('text', Path(name), rows, shifted=name == 'away')
+    path = init('text.py', task='text', source='home.csv', targets=['away.csv'])
+    config = Config.fromfile(path)
+    config.merge_from_dict({'train_cfg': dict(max_iters=4, val_interval=4), **options})
+    path.unlink()
+    return dumped(config, path)

@@ -19,9 +19,7 @@ def read(name: str) -> Study:
 def scores(name: str, rows: dict[str, str], published: dict[str, float] | None = None) -> str:
     """Lay out the methods that ``rows`` names, with their differences and any published means."""
     study = read(name)
-    one_pair = len(study.sources) == len(study.records[0].targets) == 1  # It needs no mean.
-    whole = scores_table(study, study.metrics[0]).rows
-    header, *cells = (row[:-1] if one_pair else row for row in whole)
+    header, *cells = scores_table(study, study.metrics[0]).rows
     cells = {row[0]: row[1:] for row in cells}
     table = [[*header, *(['Published'] if published else []), 'Paired difference']]
     for label, method in rows.items():

@@ -1,10 +1,12 @@
 """Config edits that give a stock config our scores, exact resume and safe checkpoints."""
 
-from pathlib import Path
 from typing import Any
 
 from mmengine import Config
 
+from mad_mm.datasets.configs import all_datasets, domain_name, leaves, same_domain
+from mad_mm.datasets.domains import reader_of
+from mad_mm.errors import UserError, abridge
 from mad_mm.registry import type_name
 
 _LOOPS = {
@@ -38,6 +40,29 @@ def adopt(config: Config) -> None:
         _adopt_scoring(config)
 
 
+def unite_classes(config: Config) -> None:
+    """Give the parts of a source one class list, where each names only the classes that it has."""
+    ours = [dataset for dataset in all_datasets(config) if reader_of(dataset)]
+    sources = [one for one in leaves(config.get('train_dataloader')) if one.get('classes')]
+    if len({tuple(one['classes']) for one in sources}) < 2:
+        return
+    named = [one for one in ours if one.get('classes')]
+    union = list(dict.fromkeys(name for one in named for name in one['classes']))
+    whole = next(
+        (list(d['classes']) for d in named[::-1] if len(d['classes']) == len(union)), union
+    )
+    for dataset in (one for one in named if list(one['classes']) != whole):
+        if dataset.get('reduce_zero_label'):
+            raise UserError(
+                f"The source's parts differ in their classes.\nGive each {abridge(whole)}, and a "
+                'label_map.'
+            )
+        if type_name(dataset) == 'SegFolderDataset' and not dataset.get('label_map'):
+            dataset['label_map'] = {**dict(enumerate(dataset['classes'])), 255: None}
+        dataset.pop('palette', None)
+        dataset['classes'] = whole
+
+
 def drop_removed_hooks(config: Config) -> None:
     """Let None remove one of our hooks, as it removes one of the runner's."""
     for name in ('mad', 'style', 'finite', 'fold', 'layout', 'results', 'vocabulary'):
@@ -58,37 +83,18 @@ def _adopt_scoring(config: Config) -> None:
 
     if type_name(config.test_dataloader.dataset) != 'Domains':
         parts = leaves(config.test_dataloader.dataset)
-        sources = {_origin(part) for part in leaves(config.get('train_dataloader'))}
+        sources = leaves(config.get('train_dataloader'))
         pipeline, names = parts[0].get('pipeline'), []
         for part in parts:
             part.pop('pipeline', None)
-            part.role = 'source' if _origin(part) in sources else 'target'
+            part.role = 'source' if any(same_domain(part, one) for one in sources) else 'target'
             if not str(part.type).startswith('mad_mm.'):
-                names.append(name := stock_name(part))
+                names.append(name := domain_name({**part, 'domain': None}))
                 number = names.count(name)
                 part.setdefault('domain', name if number == 1 else f'{name}_{number}')
         config.test_dataloader.dataset = dict(
             type='mad_mm.Domains', datasets=parts, pipeline=pipeline
         )
-
-
-def leaves(config: Any) -> list[Any]:
-    """Return the dataset configs inside a loader's or a wrapper's."""
-    if not config:
-        return []
-    parts = config.get('datasets') or ([config['dataset']] if 'dataset' in config else None)
-    return [config] if parts is None else [leaf for part in parts for leaf in leaves(part)]
-
-
-def stock_name(dataset: dict[str, Any]) -> str:
-    """Name a stock dataset after its class or, where that is the generic one, its folder."""
-    if type_name(dataset) == 'BaseSegDataset':
-        return Path(dataset.get('data_root') or 'data').absolute().name
-    return type_name(dataset).removesuffix('Dataset').lower()
-
-
-def _origin(dataset: dict[str, Any]) -> tuple[str, Any]:
-    return type_name(dataset), dataset.get('data_root')
 
 
 def _is_stock(component: dict[str, Any]) -> bool:

@@ -7,22 +7,21 @@ from typing import Any
 
 import numpy as np
 from mmengine import Config
-from mmengine.registry import DATASETS
 
-from mad_mm.apis.adoption import leaves
 from mad_mm.apis.configs import ConfigLike, blame_config, load_config
-from mad_mm.apis.domains import domain_name
 from mad_mm.apis.pictures import sheet
 from mad_mm.apis.previews import preview
-from mad_mm.apis.quick_check import check_class_count
+from mad_mm.apis.quick_check import build_dataset, check_class_count, check_lone_channel
 from mad_mm.apis.quiet import quietly, shown
 from mad_mm.datasets import DomainDataset
+from mad_mm.datasets.classification.base import lookalikes
+from mad_mm.datasets.configs import data_places, domain_name, leaves
 from mad_mm.datasets.domains import reader_of
 from mad_mm.datasets.stock import inspectable
 from mad_mm.datasets.survey import Depth, Finding
 from mad_mm.errors import UserError, abridge
 from mad_mm.evaluation.table import new_table
-from mad_mm.files import atomic_path
+from mad_mm.outputs import free_name, is_our_picture, refuse_among_inputs, save_picture
 from mad_mm.progress import say
 
 _IGNORED = '(ignored)'
@@ -38,6 +37,7 @@ class DomainReport:
     faults: list[str] = dataclasses.field(default_factory=list)
     notes: list[str] = dataclasses.field(default_factory=list)
     pictures: list[Any] = dataclasses.field(default_factory=list)
+    warnings: list[str] = dataclasses.field(default_factory=list)
 
 
 @quietly()
@@ -47,6 +47,8 @@ def check(config: ConfigLike, **flags: Any) -> dict[str, DomainReport]:
     ``flags`` go to ``load_config``.
     """
     config = load_config(config, **flags)
+    with blame_config(config.filename):
+        refuse_among_inputs([Path(config.work_dir)], data_places(config), '--work-dir')
     reports = {name: _read(config, dataset) for name, dataset in _distinct(config).items()}
     if sound := {name: report for name, report in reports.items() if report.findings}:
         say(_table(sound))
@@ -54,20 +56,21 @@ def check(config: ConfigLike, **flags: Any) -> dict[str, DomainReport]:
             [(f'{name}: {r.pictures[0][0]}', r.pictures[0][1]), *r.pictures[1:]]
             for name, r in sound.items()
         ]
-        path = Path(config.work_dir, 'check.png')
-        with atomic_path(path) as scratch:
-            sheet(rows, (240, 150)).save(scratch)
+        path = free_name(Path(config.work_dir, 'check.png'), is_our_picture)
+        save_picture(sheet(rows, (240, 150)), path)
         say(f'Contact sheet  {shown(path)}')
     notes = dict.fromkeys(note for report in reports.values() for note in report.notes)
     faults = dict.fromkeys(fault for report in reports.values() for fault in report.faults)
-    for line in (*(f'Note: {note}' for note in notes), *(f'Fault: {fault}' for fault in faults)):
-        say(line)
+    doubts = dict.fromkeys(doubt for report in reports.values() for doubt in report.warnings)
+    for kind, lines in dict(Note=notes, Warning=doubts, Fault=faults).items():
+        for line in lines:
+            say(f'{kind}: {line}')
     if faults:
         raise UserError(
             f'{len(faults):,} fault(s), each listed above with its remedy. '
             '--skip-faulty leaves out files that are unpaired or damaged.'
         )
-    say('No fault found.')
+    say('Nothing stops training, but see the warnings above.' if doubts else 'No fault found.')
     return reports
 
 
@@ -94,8 +97,8 @@ def _read(config: Config, options: dict[str, Any]) -> DomainReport:
     report = DomainReport()
     try:
         optional = options.pop('optional', False)
+        built = build_dataset(config, dict(options, lazy_init=reader_of(options) is not None))
         with blame_config(config.filename):
-            built = DATASETS.build(dict(options, lazy_init=True))
             dataset = inspectable(built)
         if optional and not built.is_present():
             report.notes.append(f'{built.domain} is missing, and will not be scored.')
@@ -106,6 +109,8 @@ def _read(config: Config, options: dict[str, Any]) -> DomainReport:
         else:
             report.notes.append(f'{options["type"]} loads files in its own way, and was not read.')
         check_class_count(config, built.metainfo.get('classes'))
+        check_lone_channel(config)
+        report.warnings += lookalikes(dataset.metainfo['classes']) if dataset is built else []
     except UserError as error:
         report.faults.append(str(error).replace('\n', ' '))
     return report

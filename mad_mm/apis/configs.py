@@ -15,7 +15,7 @@ from mmengine.registry import init_default_scope
 from mmengine.utils import import_modules_from_strings
 
 from mad_mm import config_path
-from mad_mm.apis.adoption import adopt, drop_removed_hooks
+from mad_mm.apis.adoption import adopt, drop_removed_hooks, unite_classes
 from mad_mm.apis.domains import locate, set_reading, set_source, set_targets
 from mad_mm.apis.schedule import fit_accumulation, set_steps
 from mad_mm.apis.speed import set_amp, set_fast
@@ -23,7 +23,24 @@ from mad_mm.errors import UserError
 from mad_mm.registry import type_name
 
 ConfigLike: TypeAlias = str | Path | Config
+_STACK = ('mad_mm', 'mmengine', 'mmcv', 'mmseg', 'mmdet', 'mmpretrain', 'torch')
 _REJECTIONS = (LookupError, TypeError, ValueError, AssertionError, ImportError, OSError)
+
+
+class VerbatimConfig(Config):
+    """A config whose text reads back as itself. MMEngine would expand a name's ``{{ ... }}``."""
+
+    @property
+    def pretty_text(self) -> str:
+        return super().pretty_text.replace('{{', '\\x7b\\x7b')
+
+
+def copied(config: Config, kind: type[Config] = VerbatimConfig) -> Config:
+    """Return a deep copy that remembers its file."""
+    # Formatting takes a second, and the runner prints the config at every checkpoint.
+    other = kind(copy.deepcopy(config.to_dict()), format_python_code=False)
+    object.__setattr__(other, '_filename', config.filename)
+    return other
 
 
 def read_config(source: ConfigLike, cfg_options: Mapping[str, Any] | None = None) -> Config:
@@ -37,9 +54,7 @@ def read_config(source: ConfigLike, cfg_options: Mapping[str, Any] | None = None
                 folders = str(path.absolute().parent), os.getcwd()
                 sys.path += [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
                 import_modules_from_strings(**imports)
-    # Formatting takes a second, and the runner prints the config at every checkpoint.
-    config = Config(copy.deepcopy(source.to_dict()), format_python_code=False)
-    object.__setattr__(config, '_filename', source.filename)
+    config = copied(source)
     with blame_config(source.filename):
         config.merge_from_dict(dict(cfg_options or {}))
     if 'model' not in config:
@@ -102,6 +117,7 @@ def load_config(
         config.work_dir = str(work_dir or config.get('work_dir') or default)
         config.merge_from_dict(typed)
         drop_removed_hooks(config)
+        unite_classes(config)
     seed = config.get('randomness', {}).get('seed')
     if seed is not None and seed not in range(2**32):
         raise UserError(f'The seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.')
@@ -134,7 +150,7 @@ def blame_config(
     except UserError:
         raise
     except errors as error:
-        if os.environ.get('MAD_MM_DEBUG'):
+        if os.environ.get('MAD_MM_DEBUG') or _arose_in_a_users_module(error):
             raise
         cause = ' '.join(str(error).split()).partition(' More details can be found')[0]
         cause = cause or str(traceback.extract_tb(error.__traceback__)[-1].line)
@@ -142,3 +158,14 @@ def blame_config(
             f'{path}: {type(error).__name__}: {cause}\n'
             'Correct the config or --cfg-options. MAD_MM_DEBUG=1 shows the traceback.'
         ) from error
+
+
+def _arose_in_a_users_module(error: BaseException) -> bool:
+    """Tell whether the error passed through code that is neither a library's nor a config's."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        package = frame.f_globals.get('__name__', '').partition('.')[0]
+        if package and package not in _STACK and package not in sys.stdlib_module_names:
+            built = frame.f_back is not None and frame.f_back.f_code.co_name == 'build_from_cfg'
+            if built or 'site-packages' not in frame.f_code.co_filename:
+                return True
+    return False

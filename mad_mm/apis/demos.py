@@ -19,6 +19,8 @@ from mad_mm.datasets import drawn_streets
 from mad_mm.datasets.classification.drawn import write_domain
 from mad_mm.datasets.images import read_image
 from mad_mm.errors import UserError
+from mad_mm.files import write_text
+from mad_mm.outputs import free_name, is_our_picture, save_picture
 from mad_mm.progress import say
 
 _STEPS = dict(images=48, text=100, points=100)
@@ -45,23 +47,32 @@ def demo(
     return results
 
 
+def _data_folder(folder: Path) -> Path:
+    """Return a folder for the drawn data that is new, or that an earlier demo has marked."""
+    drawn = free_name(folder / 'drawn', lambda path: (path / '.demo').is_file())
+    write_text(drawn / '.demo', '')
+    return drawn
+
+
 def _classes(folder: Path, task: str, steps: int, seed: int) -> dict[str, Any]:
-    config = folder / 'drawn' / f'{task}.py'
     with locked(folder), redirect_stdout(io.StringIO()):
-        source = write_domain(task, folder / 'drawn' / 'clean', 100, shifted=False)
-        target = write_domain(task, folder / 'drawn' / 'shifted', 40, shifted=True)
+        drawn = _data_folder(folder)
+        config = drawn / f'{task}.py'
+        source = write_domain(task, drawn / 'clean', 100, shifted=False)
+        target = write_domain(task, drawn / 'shifted', 40, shifted=True)
         config.unlink(missing_ok=True)
         init(config, task=task, source=source, targets=[target], pretrained=False)
     return train(config, work_dir=folder, steps=steps, seed=seed)
 
 
 def _streets(folder: Path, steps: int | None, seed: int) -> dict[str, Any]:
-    data = {name: folder / 'drawn' / name for name in ('gta5', *drawn_streets.LOOKS)}
     with locked(folder):
+        drawn = _data_folder(folder)
+        data = {name: drawn / name for name in ('gta5', *drawn_streets.LOOKS)}
         drawn_streets.write_gta5(data['gta5'], 200)
         for number, look in enumerate(drawn_streets.LOOKS, 1):
             drawn_streets.write_cityscapes(data[look], 24, look, seed=number)
-    options = {'test_evaluator.output_dir': str(folder / 'predictions')}
+    options = {'test_evaluator.output_dir': str(drawn / 'predictions')}
     config = load_config('demo/streets', work_dir=folder, data=data, cfg_options=options)
     results = train(config, steps=steps, seed=seed)
 
@@ -70,7 +81,7 @@ def _streets(folder: Path, steps: int | None, seed: int) -> dict[str, Any]:
         palette = dataset.metainfo['palette']
         for sample in map(dataset.get_data_info, range(2)):
             path = Path(sample['img_path'])
-            predicted = folder / 'predictions' / dataset.domain / path.parent.name / path.name
+            predicted = drawn / 'predictions' / dataset.domain / path.parent.name / path.name
             label = sample['labels'].read(sample['seg_map_path'])
             rows.append(
                 [
@@ -79,6 +90,7 @@ def _streets(folder: Path, steps: int | None, seed: int) -> dict[str, Any]:
                     ('prediction', colour_mask(np.asarray(Image.open(predicted)), palette)),
                 ]
             )
-    sheet(rows, (256, 128)).save(folder / 'demo.png')
-    say(f'Picture     {shown(folder.absolute() / "demo.png")}')
+    picture = free_name(folder.absolute() / 'demo.png', is_our_picture)
+    save_picture(sheet(rows, (256, 128)), picture)
+    say(f'Picture     {shown(picture)}')
     return results

@@ -6,13 +6,11 @@ from typing import Any
 
 from mmengine import Config
 
-from mad_mm.apis.adoption import leaves, stock_name
 from mad_mm.datasets.base import default_data_root
+from mad_mm.datasets.configs import all_datasets, domain_name, leaves
 from mad_mm.datasets.domains import domain_configs, reader_of
 from mad_mm.errors import UserError
 from mad_mm.registry import type_name
-
-_LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
 
 
 def set_source(config: Config, name: str) -> None:
@@ -83,21 +81,6 @@ def set_reading(config: Config, **options: Any) -> None:
     """Pass ``options`` to each of our readers."""
     for dataset in filter(reader_of, all_datasets(config)):
         dataset.update(options)
-
-
-def all_datasets(config: Config) -> list[Any]:
-    """Return the config of each dataset that training or scoring reads."""
-    return [dataset for loader in _LOADERS for dataset in leaves(config.get(loader))]
-
-
-def domain_name(dataset: dict[str, Any]) -> str:
-    """Return the name that a dataset with this config will have."""
-    if name := dataset.get('domain') or getattr(reader_of(dataset), 'FOLDER', ''):
-        return name
-    if reader_of(dataset):
-        root = Path(dataset.get('data_root', '')).absolute()
-        return root.stem if root.is_file() else root.name
-    return stock_name(dataset)
 
 
 def _scored(config: Config) -> Any:

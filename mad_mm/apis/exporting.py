@@ -1,6 +1,7 @@
 """``export``: a plain config and checkpoint, with no trace of MAD or the style layers."""
 
 import inspect
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,21 +10,22 @@ import torch
 from mmengine import Config
 from mmengine.registry import MODELS
 
-from mad_mm.apis.configs import ConfigLike, blame_config, read_config
-from mad_mm.apis.loading import class_meta, inference_pipeline, load_model
+from mad_mm.apis.configs import ConfigLike, VerbatimConfig, blame_config, read_config
+from mad_mm.apis.loading import class_meta, inference_pipeline, load_model, uses_our_loaders
 from mad_mm.apis.onnx_export import check_onnx_packages, to_onnx
 from mad_mm.apis.quiet import quietly
-from mad_mm.errors import UserError
-from mad_mm.files import atomic_path, write_text
+from mad_mm.files import remove_partial_files, write_together
 from mad_mm.models.foundation.base import FoundationModel
 from mad_mm.models.mad_head import plain_head
 from mad_mm.nn import BiasedBranch
+from mad_mm.outputs import marked, refuse_foreign
 from mad_mm.progress import say
 from mad_mm.registry import type_name
 
 _HEADER = '# An exported model. Its weights are in model.pth.\n'
 _KEPT = ('default_scope', 'custom_imports', 'visualizer', 'tta_model', 'tta_pipeline')
 _TESTING = ('test_dataloader', 'test_cfg', 'test_evaluator')
+_LOADER_OPTIONS = ('color_type', 'imdecode_backend')
 _TRAINING_ONLY = ('pretrained', 'objective', 'bf16')
 MAD_OPTIONS = {'num_biased_heads', 'loss_form', *inspect.signature(BiasedBranch).parameters} - {
     'num_heads'
@@ -57,14 +59,12 @@ def export(
     classes = class_meta(config, meta)
     graph = to_onnx(model, plain, classes['classes'], size) if onnx else None
 
-    write_text(paths[0], _HEADER + plain.pretty_text)
-    with atomic_path(paths[1]) as scratch, scratch.open('wb') as file:
-        torch.save({'state_dict': model.state_dict(), 'meta': {'dataset_meta': classes}}, file)
-    if graph is None:
-        paths.pop().unlink(missing_ok=True)  # An earlier export's, which would no longer match.
-    else:
-        with atomic_path(paths[2]) as scratch:
-            scratch.write_bytes(graph)
+    state = {'state_dict': model.state_dict(), 'meta': {'dataset_meta': classes}}
+    torch.save(state, weights := io.BytesIO())
+    contents = (_HEADER + plain.pretty_text).encode(), weights.getvalue(), graph
+    write_together(dict(zip(paths, contents, strict=True)))  # An earlier graph would not match.
+    remove_partial_files(out)
+    paths = paths[: 3 if graph else 2]
     say(f'Wrote {", ".join(map(str, paths))}')
     if 'mad_mm' in plain.pretty_text:
         say('MMSeg lacks some part of this model, so model.py needs mad-mm installed.')
@@ -74,6 +74,8 @@ def export(
 def plain_config(config: Config) -> Config:
     """Return what inference needs of ``config``, in stock terms."""
     settings, pipeline = config.to_dict(), inference_pipeline(config, annotations=True)
+    if uses_our_loaders(config):  # They ignore the stock loader's choice of depth and bands.
+        pipeline[0] = {k: v for k, v in pipeline[0].items() if k not in _LOADER_OPTIONS}
     plain = {key: settings[key] for key in _KEPT if key in settings}
     if 'custom_imports' in plain:
         names = plain['custom_imports']['imports']
@@ -83,7 +85,7 @@ def plain_config(config: Config) -> Config:
     if 'mad_mm' in repr(testing):  # MMSeg's inferencer looks for the pipeline here.
         testing = {'test_dataloader': {'dataset': {'pipeline': pipeline}}}
     model = settings['model'].get('module', settings['model'])
-    return Config(_plain(dict(plain, **testing, model=model, test_pipeline=pipeline)))
+    return VerbatimConfig(_plain(dict(plain, **testing, model=model, test_pipeline=pipeline)))
 
 
 def _plain(value: Any) -> Any:
@@ -108,7 +110,5 @@ def _plain(value: Any) -> Any:
 
 def _protect(paths: list[Path], checkpoint: str | Path) -> None:
     """Replace an earlier export, and nothing else."""
-    earlier = paths[0].is_file() and paths[0].read_bytes().startswith(_HEADER.encode())
-    for path in filter(Path.exists, paths):
-        if not earlier or path.resolve() == Path(checkpoint).resolve():
-            raise UserError(f'{path}: would be overwritten.\nPass another --out.')
+    earlier, source = marked(_HEADER.strip())(paths[0]), Path(checkpoint).resolve()
+    refuse_foreign(paths, lambda path: earlier and path.resolve() != source)

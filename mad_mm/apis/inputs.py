@@ -9,10 +9,8 @@ from mad_mm.datasets.listing import normal, walk
 from mad_mm.errors import UserError
 
 
-def named_files(
-    inputs: Sequence[str | Path], extensions: Collection[str], *, outputs: Sequence[Path] = ()
-) -> dict[str, str]:
-    """Return paths by name. Folders are searched, but not the ``outputs`` inside them.
+def named_files(inputs: Sequence[str | Path], extensions: Collection[str]) -> dict[str, str]:
+    """Return paths by name. Folders are searched.
 
     A name is the path below the given folder, without its extension. Files that would share one
     keep their extensions, or else take their paths below their common folder.
@@ -21,9 +19,8 @@ def named_files(
     for given in (Path(os.path.abspath(os.path.expanduser(one))) for one in inputs):
         if not given.exists():
             raise UserError(f'{given}: no such file or folder.')
-        inside = [out for out in outputs if given in out.parents]
         found = walk(given, extensions) if given.is_dir() else [(normal(given.stem), str(given))]
-        files = {p: name for name, p in found if not any(map(Path(p).is_relative_to, inside))}
+        files = {p: name for name, p in found}
         if not files:
             raise UserError(f'{given}: holds no file that ends in {", ".join(extensions)}.')
         names.update(files)

@@ -15,9 +15,10 @@ from mmengine.runner import CheckpointLoader, Runner
 from torch import nn
 
 import mad_mm.models  # noqa: F401  (Mends the stock losses, also for a model without MAD.)
-from mad_mm.apis.adoption import leaves
 from mad_mm.apis.configs import blame_config
 from mad_mm.checkpoints import misfits, read_checkpoint, refuse_misfits, to_plain
+from mad_mm.datasets.configs import leaves
+from mad_mm.datasets.domains import reader_of
 from mad_mm.datasets.folders import default_palette
 from mad_mm.engine.state import bare_model
 from mad_mm.errors import UserError, abridge
@@ -100,6 +101,15 @@ def inference_pipeline(config: Config, *, annotations: bool = False) -> list[dic
     if not steps:
         raise UserError(f'{config.filename}: has no test pipeline.\nGive it test_pipeline.')
     return [step for step in steps if annotations or type_name(step) != 'LoadAnnotations']
+
+
+def uses_our_loaders(config: Config) -> bool:
+    """Tell whether the test set is read by one of our readers, and not by the config's loader."""
+    if scored := [one for one in leaves(config.get('test_dataloader')) if 'type' in one]:
+        return reader_of(scored[0]) is not None
+    # An export names no dataset. Ours stand in for the stock loader at its defaults.
+    first = inference_pipeline(config)[0]
+    return first.get('color_type', 'color') == 'color' and 'imdecode_backend' not in first
 
 
 def _completed(model: nn.Module, weights: dict[str, Any]) -> dict[str, Any]:

@@ -12,11 +12,13 @@ import torch
 from mmengine import Config
 from torch import Tensor, nn
 
+from mad_mm.apis.loading import uses_our_loaders
 from mad_mm.errors import UserError
 from mad_mm.models.classification import MLP, BagOfWords, Classifier, PointNet
 from mad_mm.models.classification.preprocessors import TOKEN
 from mad_mm.models.foundation import TextEncoder
 from mad_mm.progress import say
+from mad_mm.registry import type_name
 
 _PACKAGES = ('onnx', 'onnxruntime', 'onnxscript')
 _TOLERANCE = 1e-3  # As a share of the largest logit.
@@ -132,8 +134,9 @@ def _describe_input(
         if isinstance(words := model.data_preprocessor, BagOfWords):
             meta.update(vocabulary=words.vocabulary(), token=TOKEN)
         return (2, model.get_submodule('backbone.layer1.0').in_features), ['batch', ''], meta
-    shape = 2, 3, *(size or _usual_size(config))
-    return shape, ['batch', '', 'height', 'width'], _normalisation(config)
+    first = next((m for m in model.backbone.modules() if isinstance(m, nn.Conv2d)), None)
+    shape = 2, first.in_channels if first else 3, *(size or _usual_size(config))
+    return shape, ['batch', '', 'height', 'width'], _normalisation(config, shape[1])
 
 
 def _usual_size(config: Config) -> Sequence[int]:
@@ -146,13 +149,16 @@ def _preprocessor(config: Config) -> dict[str, Any]:
     return config.model.get('data_preprocessor') or {}
 
 
-def _normalisation(config: Config) -> dict[str, Any]:
-    """The input is (pixels - mean) / std, with pixels from 0 to 255 in ``channel_order``."""
-    options = _preprocessor(config)
+def _normalisation(config: Config, bands: int) -> dict[str, Any]:
+    """The input is (pixels - mean) / std, with the pixels as the config's loader gives them."""
+    options, loader = _preprocessor(config), config.test_pipeline[0]
     swapped = options.get('bgr_to_rgb') or options.get('rgb_to_bgr') or 'head' in config.model
+    usual = bands == 3 and type_name(loader) == 'LoadImageFromFile' and uses_our_loaders(config)
+    pixels = 'pixels from 0 to 255' if usual else 'values as the loader gives them'
     return {
-        'mean': options.get('mean') or [0, 0, 0],
-        'std': options.get('std') or [1, 1, 1],
-        'channel_order': 'RGB' if swapped else 'BGR',
-        'input': 'N×3×H×W float32: (pixels from 0 to 255 - mean) / std',
+        'mean': options.get('mean') or [0] * bands,
+        'std': options.get('std') or [1] * bands,
+        'channel_order': "the loader's" if bands != 3 else 'RGB' if swapped else 'BGR',
+        'input': f'N×{bands}×H×W float32: ({pixels} - mean) / std',
+        **({} if usual else {'loader': dict(loader)}),
     }

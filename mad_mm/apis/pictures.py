@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
+from mad_mm.datasets.images import viewable
+
 Palette = Sequence[Sequence[int]]
 
 
 def as_picture(bgr: np.ndarray) -> Image.Image:
-    return Image.fromarray(np.ascontiguousarray(bgr[..., ::-1]))
+    return Image.fromarray(viewable(bgr))
 
 
 def colour_mask(mask: np.ndarray, palette: Palette) -> Image.Image:

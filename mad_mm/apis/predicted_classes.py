@@ -12,6 +12,7 @@ from mad_mm.datasets.listing import IMAGE_EXTENSIONS, read_text
 from mad_mm.datasets.survey import Sample
 from mad_mm.errors import UserError
 from mad_mm.files import write_csv
+from mad_mm.outputs import marked, refuse_among_inputs, refuse_foreign
 from mad_mm.progress import say, track
 
 _EXTENSIONS = dict(
@@ -24,12 +25,9 @@ _HEADER = ('input', 'predicted_class', 'probability')
 _BATCH = 32
 
 
-def read_inputs(
-    task: str, inputs: Sequence[str | Path], out: str | Path | None, text_column: str
-) -> Iterator[Sample]:
+def read_inputs(task: str, inputs: Sequence[str | Path], text_column: str) -> Iterator[Sample]:
     """Yield each sample in these files and folders. A table holds one in each row."""
-    own = Path(out, 'predictions.csv').absolute() if out else None
-    for name, path in named_files(inputs, _EXTENSIONS[task], outputs=[own] if own else []).items():
+    for name, path in named_files(inputs, _EXTENSIONS[task]).items():
         if task in ('images', 'points'):
             yield {'name': name, 'img_path' if task == 'images' else 'points_path': path}
         elif task == 'counts':
@@ -48,11 +46,13 @@ def write_classes(
     classes: list[str],
     samples: list[Sample],
     out: str | Path | None,
+    read: Sequence[Path],
 ) -> dict[str, str]:
     """Write ``predictions.csv``, or print it where there is no ``out``. Returns classes by name."""
     path = Path(out or '', 'predictions.csv')
-    if out and path.is_file() and not path.read_bytes().startswith(','.join(_HEADER).encode()):
-        raise UserError(f'{path}: exists, and is no prediction.\nPass another --out.')
+    if out:
+        refuse_among_inputs([path], read, '--out')
+        refuse_foreign([path], marked(','.join(_HEADER)))
     for sample in samples:
         if not sample.get('text', 'none').strip():
             raise UserError(f'{sample["name"]!r}: has no text.\nFill it in, or remove it.')

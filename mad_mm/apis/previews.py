@@ -32,7 +32,12 @@ def picture_of(dataset: Any, sample: Sample) -> Image.Image:
     if 'img' in sample:
         return as_picture(sample['img'])
     if 'img_path' in sample:  # It has been checked, so only an excused file can be cut short.
-        picture = as_picture(read_image(sample['img_path'], dataset.max_megapixels, cut_short=True))
+        if dataset.TASK == 'segmentation':
+            picture = as_picture(dataset.image(sample))
+        else:
+            picture = as_picture(
+                read_image(sample['img_path'], dataset.max_megapixels, cut_short=True)
+            )
         picture.thumbnail((480, 480))
         return picture
     picture = Image.new('RGB', (240, 150), 'whitesmoke')

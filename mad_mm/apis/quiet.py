@@ -15,8 +15,9 @@ from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 from mmengine.visualization import Visualizer
 
-from mad_mm.apis.configs import blame_config
+from mad_mm.apis.configs import VerbatimConfig, blame_config, copied
 from mad_mm.engine import CheckpointHook, ProgressHook
+from mad_mm.engine.state import find_hook
 from mad_mm.progress import say
 
 _STACK = {'mmengine', 'mmcv', 'mmseg'}
@@ -49,12 +50,22 @@ def _silence(logger: MMLogger) -> None:
     logger.handlers[0] = _Console()
 
 
+class _UndumpedConfig(VerbatimConfig):
+    """Ignores the runner's dump into the work folder, which ``WorkFolder`` makes when it is due."""
+
+    def dump(self, file: str | Path | None = None) -> Any:
+        if file is None or os.path.dirname(file) != os.path.abspath(self.work_dir):
+            return super().dump(file)
+        return None
+
+
 @contextmanager
 def quiet_runner(config: Config) -> Iterator[Runner]:
     """Yield the config's runner, with a progress bar in place of its console log."""
     # These are looked up by name, so a second run in one process would share the first one's.
     for manager in (MessageHub, *Visualizer._instance_dict.values(), Visualizer):
         manager._instance_dict.clear()
+    config = copied(config, _UndumpedConfig)
     with blame_config(config.filename), redirect_stdout(io.StringIO()):
         runner = RUNNERS.build(config) if 'runner_type' in config else Runner.from_cfg(config)
     _silence(runner.logger)
@@ -67,11 +78,6 @@ def quiet_runner(config: Config) -> Iterator[Runner]:
         MMLogger._instance_dict.pop(runner.logger.instance_name, None)
         for handler in runner.logger.handlers:
             handler.close()
-
-
-def find_hook(runner: Runner, kind: type) -> Any:
-    """Return the runner's hook of this class, or None."""
-    return next((hook for hook in runner.hooks if isinstance(hook, kind)), None)
 
 
 def shown(path: str | Path) -> str:

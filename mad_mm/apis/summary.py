@@ -1,15 +1,14 @@
 """The few lines that open and close a run on the console."""
 
-from pathlib import Path
 from typing import Any
 
 from mmengine.runner import Runner
 
-from mad_mm.apis.quiet import find_hook, shown
+from mad_mm.apis.quiet import shown
 from mad_mm.datasets import DomainDataset
 from mad_mm.datasets.domains import parts_of
-from mad_mm.engine import MADStageHook, StyleHook
-from mad_mm.engine.state import accumulation, bare_model, total_steps
+from mad_mm.engine import MADStageHook, ResultsHook, StyleHook
+from mad_mm.engine.state import accumulation, bare_model, find_hook, total_steps
 from mad_mm.evaluation import score_table
 from mad_mm.progress import say
 
@@ -76,7 +75,7 @@ def say_outcome(runner: Runner, results: dict[str, Any], checkpoint: str | None)
     """Print the scores, and where the files are."""
     if 'domains' in results:
         say(f'Scores in percent, of {_SELECTIONS[results["selection"]]}:\n{score_table(results)}')
-        say(f'Results     {shown(Path(runner.work_dir, "results.json"))}')
+        say(f'Results     {shown(find_hook(runner, ResultsHook).path)}')
     else:
         for name, value in results.items():
             say(f'{name}: {value}')

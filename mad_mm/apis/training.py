@@ -1,25 +1,25 @@
 """``train``: check the data, train, and score every domain."""
 
-import secrets
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from mmengine import Config
-from mmengine.dist import barrier, broadcast_object_list, is_main_process
-from mmengine.hooks import CheckpointHook
+from mmengine.hooks import CheckpointHook, EMAHook
 from mmengine.registry import OPTIMIZERS
+from mmengine.runner import Runner
 
 from mad_mm.apis.configs import ConfigLike, blame_config, load_config
 from mad_mm.apis.distributed import join_processes, process_count
 from mad_mm.apis.loading import FitHook, safe_loading
-from mad_mm.apis.quick_check import check_quickly
-from mad_mm.apis.quiet import find_hook, quiet_runner, quietly
+from mad_mm.apis.quick_check import check_mask_outputs, check_quickly
+from mad_mm.apis.quiet import quietly
+from mad_mm.apis.resuming import choose_start
 from mad_mm.apis.summary import say_outcome, say_plan
 from mad_mm.apis.testing import score
-from mad_mm.apis.work_dir import last_checkpoint, locked, set_earlier_run_aside
-from mad_mm.checkpoints import read_checkpoint
+from mad_mm.apis.work_dir import locked, runner_in_folder
+from mad_mm.engine.state import bare_model, find_hook
 from mad_mm.errors import UserError
-from mad_mm.progress import say
 
 
 @quietly()
@@ -32,9 +32,10 @@ def train(config: ConfigLike, *, resume: bool = False, **flags: Any) -> dict[str
     datasets = check_quickly(config, ('train_dataloader', 'val_dataloader', 'test_dataloader'))
     if 'train_dataloader' not in datasets:
         raise UserError(f'{config.filename}: has no train_dataloader, so it cannot be trained.')
+    check_mask_outputs(config, datasets.get('test_dataloader'))
     with locked(config.work_dir):
-        _choose_start(config)
-        with quiet_runner(config) as runner:
+        choose_start(config)
+        with runner_in_folder(config) as runner:
             if config.get('load_from'):
                 runner.register_hook(FitHook(config.load_from, warm_start=not config.resume))
             with blame_config(config.filename):
@@ -42,17 +43,40 @@ def train(config: ConfigLike, *, resume: bool = False, **flags: Any) -> dict[str
                 _ = runner.train_loop, runner.val_loop
                 runner.optim_wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
             say_plan(runner, datasets)
-            runner.train()
+            with _explaining_a_lone_sample():
+                runner.train()
 
             saver = find_hook(runner, CheckpointHook)
             chosen = getattr(saver, 'best_ckpt_path', None) or getattr(saver, 'last_ckpt', None)
             results = {}
             if 'test_dataloader' in datasets:
-                if chosen:
-                    runner.load_checkpoint(chosen)
+                _put_in_place(runner, chosen)
                 results = score(runner)
             say_outcome(runner, results, chosen)
     return results
+
+
+def _put_in_place(runner: Runner, checkpoint: str | None) -> None:
+    """Give the model the weights to score, which under ``EMAHook`` are the averaged ones."""
+    if checkpoint:
+        runner._resume = False  # Or EMAHook would swap the raw weights back in, to train on.
+        runner.load_checkpoint(checkpoint)
+    elif averaging := find_hook(runner, EMAHook):
+        bare_model(runner).load_state_dict(averaging.ema_model.module.state_dict())
+
+
+@contextmanager
+def _explaining_a_lone_sample() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if 'Expected more than 1 value per channel' not in str(error):
+            raise
+        raise UserError(
+            "A batch norm in this model gets one value a channel, as after PSPNet's pooling, so it "
+            'cannot train on a batch of one sample.\nSet train_dataloader.batch_size to 2 or more, '
+            'with drop_last=True, or use a group norm.'
+        ) from error
 
 
 def _check_optimizer(config: Config) -> None:
@@ -60,39 +84,3 @@ def _check_optimizer(config: Config) -> None:
     name = (config.optim_wrapper.get('optimizer') or {}).get('type')
     if isinstance(name, str) and OPTIMIZERS.get(name) is None:
         raise ValueError(f'{name} is not in the optimizer registry.')
-
-
-def _choose_start(config: Config) -> None:
-    """Settle the checkpoint to start from and the seed, the same for every process."""
-    barrier()
-    start = [None, None, None]
-    if is_main_process():
-        start = _start_of(config)
-    broadcast_object_list(start)
-    config.load_from, config.resume, seed = start
-    config.randomness = {**config.get('randomness', {}), 'seed': seed}
-
-
-def _start_of(config: Config) -> list[Any]:
-    seed = config.get('randomness', {}).get('seed')
-    last = last_checkpoint(config.work_dir) if config.resume else None
-    given = config.get('load_from') or ''
-    if last is None and config.resume and Path(given).is_file():
-        # As in MMSeg, this names the checkpoint to resume. A warm start has no optimizer state.
-        last = given if 'optimizer' in read_checkpoint(given) else None
-    if last is None:
-        if config.resume:
-            say(f'{config.work_dir} has no checkpoint yet, so the run starts from the beginning.')
-        set_earlier_run_aside(config)
-        return [config.get('load_from'), False, secrets.randbelow(2**31) if seed is None else seed]
-
-    content = read_checkpoint(last)
-    if 'optimizer' not in content:
-        raise UserError(f'{last}: holds no optimizer state, so it cannot be resumed.')
-    saved = content['meta'].get('seed', seed)
-    if seed not in (None, saved):
-        raise UserError(
-            f'{last}: cannot resume, because the seed was {saved}, and is now {seed}.\n'
-            'Leave the seed out, or start afresh without --resume.'
-        )
-    return [last, True, saved]

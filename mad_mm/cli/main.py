@@ -26,6 +26,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         print(f'error: {error}', file=sys.stderr)
         return 2
+    except UnicodeEncodeError as error:
+        if sys.getfilesystemencoding() == 'utf-8':
+            raise
+        print(f'error: this locale cannot spell {error.object!a}.', file=sys.stderr)
+        print('Set PYTHONUTF8=1.', file=sys.stderr)
+        return 2
     except Interrupted as stop:
         print(stop, file=sys.stderr)
         return 128 + stop.signum

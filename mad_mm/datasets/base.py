@@ -59,6 +59,10 @@ class DomainDataset(BaseDataset):
         """Tell whether anything of this domain is on disk."""
         return self.root.exists()
 
+    def places(self) -> Sequence[Path]:
+        """Return the folders in which samples are looked for, or the file that holds them."""
+        return [self.root]
+
     def list_samples(self) -> tuple[list[Sample], list[str]]:
         """Return the samples, and a message for each file that has no place among them."""
         raise NotImplementedError
@@ -128,6 +132,10 @@ class DomainDataset(BaseDataset):
         """Return a short digest of the samples' names, by which two runs' data can be compared."""
         names = ascii([sample['name'] for sample in self.samples()])
         return hashlib.sha256(names.encode()).hexdigest()[:16]
+
+    def contents(self) -> list[Sample]:
+        """Return what, with the files that it names, decides all that this dataset gives."""
+        return self.samples()
 
     def describe(self) -> dict[str, Any]:
         """Return what was read and how, for ``results.json``."""

@@ -1,6 +1,6 @@
 """Domains by name, and every scored domain as one dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mmengine.registry import DATASETS as ANY_DATASET
@@ -66,6 +66,12 @@ def parts_of(dataset: Any) -> list[Any]:
     """Return the datasets inside any wrappers."""
     inner = getattr(dataset, 'datasets', [dataset.dataset] if hasattr(dataset, 'dataset') else [])
     return [leaf for part in inner for leaf in parts_of(part)] or [dataset]
+
+
+def absent_from_all(metainfos: Iterable[dict[str, Any]]) -> list[str]:
+    """Return the classes that none of a source's parts has."""
+    lists = [metainfo.get('absent', ()) for metainfo in metainfos] or [()]
+    return [name for name in lists[0] if all(name in other for other in lists)]
 
 
 def reader_of(config: dict[str, Any]) -> type[DomainDataset] | None:

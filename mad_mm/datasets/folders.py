@@ -88,6 +88,9 @@ class SegFolderDataset(DomainDataset):
         """Return the folders of the images and of the masks."""
         return self.root / self.image_dir, self.root / self.label_dir
 
+    def places(self) -> Sequence[Path]:
+        return self.folders()
+
     @functools.cached_property
     def label_maps(self) -> dict[str, LabelMap]:
         """A map for each suffix that a mask's name may have, the preferred one first."""
@@ -142,10 +145,19 @@ class SegFolderDataset(DomainDataset):
         info = super().get_data_info(idx)
         return {**info, 'labels': self.label_maps[info['suffix']], 'reduce_zero_label': False}
 
+    def image(self, sample: Sample) -> np.ndarray:
+        """Return a sample's image, as the pipeline's first step gives it."""
+        return read_image(sample['img_path'], self.max_megapixels)
+
+    def image_size(self, sample: Sample, depth: Depth) -> tuple[int, ...]:
+        """Return the height and width of a sample's image, from its header if that will do."""
+        if depth == Depth.ALL:
+            return self.image(sample).shape[:2]
+        return upright_size(sample['img_path'], self.max_megapixels)
+
     def inspect(self, sample: Sample, depth: Depth) -> Finding:
-        image, mask, limit = sample['img_path'], sample['seg_map_path'], self.max_megapixels
-        size = read_image(image, limit).shape[:2] if depth == Depth.ALL else None
-        size = size or upright_size(image, limit)
+        mask, limit = sample['seg_map_path'], self.max_megapixels
+        size = self.image_size(sample, depth)
         finding = Finding(size=f'{size[1]}×{size[0]}', pixels=size[0] * size[1])
         if depth == Depth.HEADERS:
             finding.resized = needs_resizing(mask, upright_size(mask, limit), size)

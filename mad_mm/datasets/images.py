@@ -93,6 +93,16 @@ def read_image(
         return cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2BGR)
 
 
+def viewable(image: np.ndarray) -> np.ndarray:
+    """Return RGB bytes that show a loaded image of any depth, by its first three bands."""
+    bands = np.atleast_3d(image)
+    bands = bands[..., [2, 1, 0] if bands.shape[2] >= 3 else [0, 0, 0]]
+    low, high = np.nanmin(bands), np.nanmax(bands)
+    if bands.dtype != np.uint8 and not (low >= 0 and 1 < high <= 255):
+        bands = (bands - float(low)) * (255 / (float(high) - float(low) or 1))
+    return np.ascontiguousarray(np.nan_to_num(bands), np.uint8)
+
+
 def _plain_png(path: str, picture: ImageFile.ImageFile) -> np.ndarray | None:
     """Decode a whole RGB PNG that has no EXIF tags. OpenCV does that a quarter faster."""
     if (picture.format, picture.mode) != ('PNG', 'RGB') or Image.Image.getexif(picture):

@@ -53,27 +53,35 @@ def survey(
     cache_key: str | None = None,
 ) -> list[Finding]:
     """Inspect every sample, in parallel. ``cache_key`` holds all but the files that matters."""
+
+    def attempt(sample: Sample) -> list[Any]:
+        try:
+            finding = inspect(sample)
+        except UserError as error:
+            finding = Finding(fault=str(error), skippable=isinstance(error, BrokenFileError))
+        return list(vars(finding).values())
+
+    return [Finding(*row) for row in read_each(samples, attempt, label=label, cache_key=cache_key)]
+
+
+def read_each(
+    samples: Sequence[Sample], read: Callable[[Sample], Any], *, label: str, cache_key: str | None
+) -> list[Any]:
+    """Return ``read`` of each sample. Many answers are kept as JSON until a file changes."""
     cache = None
     if cache_key is not None and len(samples) >= _WORTH_CACHING:
         cache = cache_dir() / 'surveys' / f'{_digest(samples, cache_key)}.json'
         with suppress(OSError, ValueError):
-            return [Finding(*row) for row in json.loads(cache.read_bytes())]
-
-    def attempt(sample: Sample) -> Finding:
-        try:
-            return inspect(sample)
-        except UserError as error:
-            return Finding(fault=str(error), skippable=isinstance(error, BrokenFileError))
-
+            return json.loads(cache.read_bytes())
     pool = ThreadPoolExecutor(min(16, os.cpu_count() or 1))
     try:
-        findings = list(track(pool.map(attempt, samples), label, len(samples)))
+        answers = list(track(pool.map(read, samples), label, len(samples)))
     finally:
         pool.shutdown(cancel_futures=True)
     if cache:
         with suppress(UserError):  # Without a cache the next start is only slower.
-            write_text(cache, json.dumps([list(vars(finding).values()) for finding in findings]))
-    return findings
+            write_text(cache, json.dumps(answers))
+    return answers
 
 
 def _digest(samples: Sequence[Sample], key: str) -> str:

@@ -2,6 +2,7 @@
 
 from mad_mm.engine.checkpoint_hook import CheckpointHook
 from mad_mm.engine.finite_hook import FiniteLossHook
+from mad_mm.engine.painting_hook import PaintingHook
 from mad_mm.engine.progress_hook import ProgressHook
 from mad_mm.engine.results_hook import ResultsHook
 from mad_mm.engine.scoring_loops import TestLoop, ValLoop
@@ -21,6 +22,7 @@ __all__ = [
     'FiniteLossHook',
     'FoldNormHook',
     'MADStageHook',
+    'PaintingHook',
     'ProgressHook',
     'ResultsHook',
     'StepLoop',

@@ -1,5 +1,6 @@
 """Checkpoints that a crash, a signal, a full disk or a diverged step cannot spoil."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,11 @@ from mmengine.dist import all_reduce, barrier, is_main_process
 from mmengine.runner import Runner
 
 from mad_mm.checkpoints import FORMAT, FORMAT_KEY, to_plain
-from mad_mm.datasets.domains import parts_of
 from mad_mm.engine.experiment import describe_experiment, differences
 from mad_mm.engine.signals import StopRequest
-from mad_mm.engine.state import accumulation, bare_model, between_steps
+from mad_mm.engine.state import accumulation, bare_model, between_steps, find_hook
 from mad_mm.errors import Interrupted, UserError, abridge
+from mad_mm.evaluation.selection import selection_rule
 from mad_mm.files import atomic_path, remove_partial_files, write_text
 from mad_mm.registry import HOOKS
 
@@ -30,9 +31,10 @@ class CheckpointHook(stock.CheckpointHook):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.stop = StopRequest()
-        self._due = False
+        self._due = self._resumed = False
         self._loaded: dict[str, Any] = {}
         self._experiment: dict[str, str] = {}
+        self._warm_start: str | None = None
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         self._loaded = checkpoint.get('meta', {})
@@ -45,6 +47,10 @@ class CheckpointHook(stock.CheckpointHook):
                 f'{runner.work_dir}: cannot resume, because the experiment has changed: '
                 f'{abridge(changes, 4, "; ")}.\nUndo the change, or start afresh without --resume.'
             )
+        self._resumed = runner.iter > 0
+        self._warm_start = (
+            self._loaded.get('warm_start') if runner.iter else runner._load_from or ''
+        )
         super().before_train(runner)
         if is_main_process():
             remove_partial_files(self.out_dir)
@@ -52,10 +58,29 @@ class CheckpointHook(stock.CheckpointHook):
         loops = filter(None, [runner.train_loop, runner.val_loop])
         self.stop.listen([loop.dataloader for loop in loops])
 
+    def _gather_best(self, runner: Runner) -> None:
+        """Fetch the best checkpoints of a run that is resumed from elsewhere, or forget them."""
+        if not self._resumed:
+            return
+        best, self._resumed = dict(runner.message_hub.get_info('best', {})), False
+        for key, found in list(best.items()):
+            own = Path(self.out_dir, found['file'])
+            beside = Path(runner._load_from or own).with_name(own.name)
+            if not (own.is_file() or beside.is_file()):
+                runner.logger.warning(f'{own.name} is gone, so the best is chosen from here on.')
+                del best[key]
+            elif is_main_process() and not own.is_file():
+                with atomic_path(own) as scratch:
+                    shutil.copyfile(beside, scratch)
+        runner.message_hub.update_info('best', best)
+        self.best_ckpt_path = None
+        self._point_at_files(runner)
+
     def _save_checkpoint(self, runner: Runner) -> None:
         self._due = True  # The stock hook decides when, and `_save_if_due` waits for a whole step.
 
     def after_train_iter(self, runner: Runner, batch_idx: int, *args: Any, **kwargs: Any) -> None:
+        self._gather_best(runner)
         super().after_train_iter(runner, batch_idx, *args, **kwargs)
         self._save_if_due(runner, runner.epoch, runner.iter + 1)
 
@@ -65,12 +90,14 @@ class CheckpointHook(stock.CheckpointHook):
             self._save_if_due(runner, runner.epoch + 1, runner.iter)
 
     def after_val_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
-        # Processes may have unequal numbers of batches here, so several wait for the next step.
-        if self.stop.signum and not runner.distributed:
+        # Several processes may have unequal numbers of batches here, and an averaging hook has its
+        # own weights in the model. Such runs wait for the next step.
+        if self.stop.signum and not (runner.distributed or find_hook(runner, stock.EMAHook)):
             self._save_if_due(runner, runner.epoch, runner.iter)
 
     def after_train(self, runner: Runner) -> None:
         self.stop.close()
+        self._gather_best(runner)
         if self.save_last and runner.iter < runner.max_iters:  # Stopped early by another hook.
             self._save_last(runner, runner.epoch, runner.iter)
         super().after_train(runner)
@@ -125,7 +152,9 @@ class CheckpointHook(stock.CheckpointHook):
             if key not in best or self.is_better_than[key](metrics[key], best[key]['score']):
                 name = f'best_{key}_{self._file_name(runner, runner.epoch, runner.iter)}'
                 best[key] = dict(score=float(metrics[key]), file=name.replace('/', '_'))
-                meta = dict(epoch=runner.epoch, iter=runner.iter, selection=_selection(runner))
+                meta = dict(
+                    epoch=runner.epoch, iter=runner.iter, selection=selection_rule(runner.cfg)
+                )
                 self._write(runner, best[key]['file'], meta, False, False)
         if best != before:
             runner.message_hub.update_info('best', best)
@@ -169,22 +198,8 @@ class CheckpointHook(stock.CheckpointHook):
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         checkpoint['meta'].update({FORMAT_KEY: FORMAT, 'experiment': self._experiment})
+        checkpoint['meta']['warm_start'] = self._warm_start
         hub = checkpoint['message_hub']
         hub['log_scalars'] = {}  # The log files hold them.
         hub['resumed_keys'] = dict.fromkeys(hub['runtime_info'], True)
         checkpoint.update({k: to_plain(v) for k, v in checkpoint.items() if k != 'state_dict'})
-
-
-def _selection(runner: Runner) -> str:
-    """Name the rule by which the best checkpoint is chosen."""
-    source, val = (
-        _origin(loop.dataloader.dataset) for loop in (runner.train_loop, runner.val_loop)
-    )
-    return 'source_val' if val <= source else 'oracle'
-
-
-def _origin(dataset: Any) -> set[Any]:
-    return {
-        getattr(part, 'domain', (type(part), getattr(part, 'data_root', None)))
-        for part in parts_of(dataset)
-    }

@@ -9,7 +9,10 @@ from mmengine.runner import Runner
 
 from mad_mm.checkpoints import to_plain
 from mad_mm.datasets import DomainDataset
+from mad_mm.datasets.digests import content_digest
 
+DIGEST = '.digest'
+"""Ends the name of a dataset's content digest. Runs of the first release have none."""
 _SECTIONS = (
     'model',
     'train_dataloader',
@@ -46,7 +49,11 @@ def describe_experiment(runner: Runner) -> dict[str, str]:
     files = f'{len(dataset)} samples'
     if isinstance(dataset, DomainDataset):
         files += f' with listing {dataset.listing()}'
-    return {**settings, 'the training set': files, 'the process count': str(runner.world_size)}
+    facts = {'the training set': files, 'the process count': str(runner.world_size)}
+    facts[f'the training set{DIGEST}'] = content_digest(dataset)
+    if runner.val_loop is not None:
+        facts[f'the validation set{DIGEST}'] = content_digest(runner.val_dataloader.dataset)
+    return {**settings, **facts}
 
 
 def settings_of(config: Config, *more_sections: str) -> dict[str, str]:
@@ -60,13 +67,28 @@ def settings_of(config: Config, *more_sections: str) -> dict[str, str]:
     }
 
 
+def scoring_settings(config: Config) -> dict[str, str]:
+    """Return the settings that a resumed run may change, though its scores depend on them."""
+    plain = to_plain(config.to_dict())
+    return {
+        name: repr(value)
+        for section in ('model', 'load_from', 'val_evaluator', 'test_evaluator')
+        for name, value in flatten(section, plain.get(section))
+        if section != 'model' or '.init_cfg.checkpoint' in name or 'test_cfg.' in name
+        if not name.endswith(('._scope_', '.output_dir'))
+    }
+
+
 def differences(before: dict[str, str], now: dict[str, str]) -> list[str]:
-    """Name each setting that differs."""
-    return [
-        f'{name} was {before.get(name, "unset")}, and is now {now.get(name, "unset")}'
-        for name in {**before, **now}
-        if before.get(name) != now.get(name)
-    ]
+    """Name each setting that differs. A digest counts only where both sides have one."""
+    changes = []
+    for name in {**before, **now}:
+        old, new = before.get(name), now.get(name)
+        if old != new and not name.endswith(DIGEST):
+            changes.append(f'{name} was {old or "unset"}, and is now {new or "unset"}')
+        elif old != new and old and new:
+            changes.append(f'the content of {name.removesuffix(DIGEST)} has changed')
+    return changes
 
 
 def flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -1,6 +1,7 @@
 """Questions that several hooks ask of a runner."""
 
 import math
+from typing import Any
 
 from mmengine.model import BaseTTAModel, is_model_wrapper
 from mmengine.runner import Runner
@@ -16,6 +17,11 @@ def bare_model(runner: Runner) -> nn.Module:
     while is_model_wrapper(model) or isinstance(model, BaseTTAModel):
         model = model.module
     return model
+
+
+def find_hook(runner: Runner, kind: type) -> Any:
+    """Return the runner's hook of this class, or None."""
+    return next((hook for hook in runner.hooks if isinstance(hook, kind)), None)
 
 
 def accumulation(runner: Runner) -> int:

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from PIL import Image
 
+from mad_mm.datasets.domains import absent_from_all
 from mad_mm.errors import UserError
 from mad_mm.evaluation.domain_metric import DomainMetric
 from mad_mm.evaluation.scores import segmentation_scores
-from mad_mm.files import atomic_path
+from mad_mm.outputs import save_picture
 from mad_mm.registry import METRICS
 
 
@@ -66,17 +67,23 @@ class DomainIoU(DomainMetric):
         return ..., pairs.bincount(minlength=size * size + 1)[:-1].view(size, size).cpu().numpy()
 
     def _write(self, sample: dict[str, Any], prediction: torch.Tensor) -> None:
-        name = Path(sample.get('name', '')).parent / Path(sample['img_path']).stem
         mask = prediction.byte().cpu().numpy() + int(sample.get('reduce_zero_label', False))
-        with atomic_path(Path(str(self.output_dir), sample.get('domain', ''), f'{name}.png')) as f:
-            Image.fromarray(mask).save(f)
+        save_picture(Image.fromarray(mask), mask_path(str(self.output_dir), sample))
 
     def score(self, confusion: np.ndarray, domain: dict[str, Any]) -> dict[str, Any]:
-        source = self.source or next((d for d in self.domains if d['role'] == 'source'), {})
+        sources = (
+            [self.source] if self.source else (d for d in self.domains if d['role'] == 'source')
+        )
         return segmentation_scores(
             confusion,
             list(domain['classes']),
             domain=domain['domain'],
             merge=domain.get('merge', {}),
-            exclude=source.get('absent', ()) if self.exclude is None else self.exclude,
+            exclude=absent_from_all(sources) if self.exclude is None else self.exclude,
         )
+
+
+def mask_path(folder: str | Path, sample: dict[str, Any]) -> Path:
+    """Return where the prediction for a sample goes."""
+    name = Path(sample.get('name', '')).parent / Path(sample['img_path']).stem
+    return Path(folder, sample.get('domain', ''), f'{name}.png')

@@ -24,7 +24,7 @@ def segmentation_scores(
     Predicting any other class still counts against the true one. ``merge`` leads from a class to
     the coarser one that this domain has.
     """
-    coarse = [classes.index(merge.get(name, name)) for name in classes]
+    coarse = [classes.index(merge[name]) if name in merge else k for k, name in enumerate(classes)]
     merging = np.eye(len(classes), dtype=np.int64)[coarse]
     confusion = merging.T @ confusion @ merging
     trained = {merge.get(name, name) for name in classes if name not in exclude}

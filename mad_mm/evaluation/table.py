@@ -5,6 +5,7 @@ from typing import Any
 
 from prettytable import PrettyTable
 
+from mad_mm.evaluation.record import collapses
 from mad_mm.evaluation.scores import HEADLINES
 
 
@@ -37,6 +38,14 @@ def score_table(results: dict[str, Any]) -> str:
     for name, domain in domains.items():
         if skipped := len(domain.get('skipped', ())):
             lines.append(f'{name}: {skipped} faulty files were skipped. results.json names them.')
+    if collapsed := collapses(results):
+        places = ', '.join(f'{said!r} in {name}' for name, said in collapsed.items())
+        mad = ', lower reg_weight or compare with the twin without MAD' * bool(results.get('mad'))
+        lines.append(
+            f'Warning: the model predicts one class everywhere: {places}. These scores say nothing '
+            f'of the method.\nTry more --steps or another learning rate{mad}, and look at the '
+            'class shares in `mad-mm check`.'
+        )
     return '\n'.join(lines)
 
 

@@ -20,7 +20,6 @@ from mad_mm.apis.previews import picture_of
 from mad_mm.apis.quiet import quietly
 from mad_mm.apis.work_dir import last_checkpoint
 from mad_mm.datasets.classification.corruptions import radii
-from mad_mm.datasets.images import read_image
 from mad_mm.errors import UserError
 from mad_mm.files import atomic_path, write_text
 from mad_mm.nn.losses import head_pooling
@@ -68,7 +67,7 @@ def _sample_rows(model: Any, domains: Any, names: dict[str, Any]) -> Iterator[li
                 one.data[0].long().cpu().numpy() for one in (found.gt_sem_seg, found.pred_sem_seg)
             )
             pictures = (
-                as_picture(read_image(found.img_path)),
+                as_picture(dataset.pipeline.transforms[0](dataset.get_data_info(index))['img']),
                 *(colour_mask(m, names['palette']) for m in masks),
             )
             row += zip((domain['domain'], 'label', 'prediction'), pictures, strict=True)

@@ -6,8 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from mad_mm.engine.experiment import differences
-from mad_mm.errors import UserError, abridge
+from mad_mm.errors import UserError
 from mad_mm.files import write_text
 
 FORMAT = 1
@@ -16,13 +15,14 @@ ERROR_FILE = 'error.txt'
 
 @dataclasses.dataclass
 class Cell:
-    """One method on one source. ``settings`` keeps later runs to the same experiment."""
+    """One method on one source. ``settings`` and ``scoring`` keep later runs the same."""
 
     method: str
     baseline: str | None
     source: str
     seeds: list[int]
     settings: dict[str, str]
+    scoring: dict[str, str] | None = None
 
     def folder(self, seed: int) -> Path:
         """Return a run's folder, below the sweep's."""
@@ -44,20 +44,13 @@ def read_manifest(folder: Path) -> list[Cell]:
     return cells
 
 
-def merged(folder: Path, cells: Sequence[Cell]) -> list[Cell]:
-    """Return the folder's cells with these added. One whose experiment has changed is refused."""
-    earlier = read_manifest(folder) if (folder / 'sweep.json').exists() else []
+def merged(earlier: Sequence[Cell], cells: Sequence[Cell]) -> list[Cell]:
+    """Return the earlier cells with these added."""
     found = {cell.folder(0): cell for cell in earlier}
     for cell in cells:
         old = found.get(cell.folder(0), cell)
         if old.method != cell.method:
             raise UserError(f'{old.method} and {cell.method} would share a folder.\nRename one.')
-        saved = ((folder / old.folder(seed) / 'last_checkpoint').exists() for seed in old.seeds)
-        if (changes := differences(old.settings, cell.settings)) and any(saved):
-            raise UserError(
-                f'{folder}: holds runs of {cell.method} with other settings: '
-                f'{abridge(changes, 3, "; ")}.\nUndo the change, or pass another --out.'
-            )
         seeds, baseline = sorted({*old.seeds, *cell.seeds}), cell.baseline or old.baseline
         found[cell.folder(0)] = dataclasses.replace(cell, seeds=seeds, baseline=baseline)
     return list(found.values())

@@ -10,6 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from mad_mm.evaluation.record import confusion_of
 from mad_mm.experiments.inspection import CUT_OFFS
 from mad_mm.experiments.study import Finished, Study
 
@@ -100,7 +101,9 @@ def _confusions(methods: list[str], finished: Finished) -> Figure:
     names = finished[0][2]['classes']
     figure, panels = _panels(methods, min(4.4, 2.2 + 0.15 * len(names)))
     for method, axes in zip(methods, panels, strict=True):
-        counts = np.sum([domain['confusion'] for domain in _domains(method, finished)], 0)
+        counts = np.sum(
+            [confusion_of(domain, len(names)) for domain in _domains(method, finished)], 0
+        )
         shown = axes.imshow(counts / counts.sum(1, keepdims=True).clip(1), 'Blues', vmin=0, vmax=1)
         if len(names) <= _MOST_CLASSES:
             axes.set_xticks(range(len(names)), names, rotation=90, fontsize=7)

@@ -25,8 +25,10 @@ from mad_mm.experiments.tables import (
     scores_table,
 )
 from mad_mm.files import write_csv, write_text
+from mad_mm.outputs import marked, refuse_foreign
 from mad_mm.progress import say
 
+_FORMATS = ('md', 'tex', 'csv', 'html')
 _MOST_SHEETS = 4
 _CELL = ['method', 'metric', 'column', 'selection', 'runs', 'mean', 'deviation']
 _GAP = ['against', 'pairs', 'difference', 'low', 'high', 'verdict']
@@ -37,6 +39,9 @@ def report(folder: str | Path, *, baseline: str | None = None) -> dict[str, Diff
     """Write ``report.{md,tex,csv,html}`` and ``summary.json``. Returns each method's difference."""
     folder = Path(folder).absolute()
     study, finished = read_study(folder)
+    earlier = marked('"baselines"')(folder / 'summary.json')
+    files = [folder / 'summary.json', *(folder / f'report.{end}' for end in _FORMATS)]
+    refuse_foreign(files, lambda _: earlier, 'Move it, and run `mad-mm report` on this folder.')
     if baseline:
         chosen = _method_named(study, baseline)
         study.baselines = {
@@ -44,6 +49,7 @@ def report(folder: str | Path, *, baseline: str | None = None) -> dict[str, Diff
         }
     tables, lines = all_tables(study), notes(study)
 
+    write_text(folder / 'summary.json', study.to_json())
     parts = [f'## {table.title}\n\n{table.markdown()}' for table in tables]
     listed = '\n'.join(f'- {markdown_text(line)}' for line in lines)
     write_text(
@@ -53,7 +59,6 @@ def report(folder: str | Path, *, baseline: str | None = None) -> dict[str, Diff
     parts = [*(table.latex() for table in tables), *map(latex_text, lines)]
     write_text(folder / 'report.tex', '\n\n'.join(parts) + '\n')
     write_csv(folder / 'report.csv', _cells(study))
-    write_text(folder / 'summary.json', study.to_json())
     template = Path(__file__).with_name('report.html').read_text(encoding='utf-8')
     page = jinja2.Template(template, autoescape=True).render(
         title=folder.name, notes=lines, tables=tables, pictures=_pictures(study, finished)

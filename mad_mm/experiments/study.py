@@ -8,10 +8,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from mad_mm.engine import results_hook
 from mad_mm.engine.experiment import differences, flatten
 from mad_mm.errors import UserError, abridge
+from mad_mm.evaluation.record import collapses, read_results
 from mad_mm.evaluation.scores import HEADLINES
+from mad_mm.experiments.earlier_runs import digests_of
 from mad_mm.experiments.inspection import FREQUENCY_FILE
 from mad_mm.experiments.manifest import ERROR_FILE, read_manifest
 from mad_mm.experiments.paired import Difference, paired_difference
@@ -49,6 +50,7 @@ class Study:
     records: list[Record]
     missing_runs: list[str]
     missing_domains: list[str]
+    collapsed_runs: list[str] = dataclasses.field(default_factory=list)
 
     @property
     def metrics(self) -> list[str]:
@@ -58,7 +60,8 @@ class Study:
     def columns(self) -> list[Column]:
         if len(self.sources) > 1:
             return [*(('source', name) for name in self.sources), MEAN]
-        return [*(('domain', name) for name in self.records[0].scores), MEAN]
+        domains = [('domain', name) for name in self.records[0].scores]
+        return domains + [MEAN] * (len(self.records[0].targets) > 1)
 
     def values(self, method: str, column: Column = MEAN, metric: str = '') -> dict[int, float]:
         """Return a cell's scores by seed. The mean takes only the seeds that have every source."""
@@ -121,11 +124,16 @@ def read_study(folder: Path) -> tuple[Study, Finished]:
     for cell in cells:
         for seed in cell.seeds:
             place = folder / cell.folder(seed)
-            if (place / 'results.json').is_file():
-                results = _read_results(place / 'results.json', seed)
+            if results := read_results(place / 'results.json'):
+                if results['seed'] != seed:
+                    raise UserError(
+                        f'{place / "results.json"}: is from seed {results["seed"]}.\n'
+                        'Remove it, and run the sweep again.'
+                    )
                 finished.append((_record(cell.method, cell.source, place, results), place, results))
             else:
                 state = 'failed or running' if (place / ERROR_FILE).exists() else 'not run'
+                state = 'cut short' if (place / 'results.json').exists() else state
                 missing.append(f'{cell.method} on {cell.source}, seed {seed} ({state})')
     if not finished:
         raise UserError(f'{folder}: no run has finished.\nRun the sweep again to go on.')
@@ -136,21 +144,11 @@ def read_study(folder: Path) -> tuple[Study, Finished]:
         records=[record for record, _, _ in finished],
         missing_runs=missing,
         missing_domains=sorted({name for *_, results in finished for name in results['missing']}),
+        collapsed_runs=[
+            f'{r.method} on {r.source}, seed {r.seed}' for r, _, own in finished if collapses(own)
+        ],
     )
     return study, finished
-
-
-def _read_results(path: Path, seed: int) -> dict[str, Any]:
-    try:
-        results = json.loads(path.read_bytes())
-        newer, found = results['format'] > results_hook.FORMAT, results['seed']
-    except (ValueError, LookupError, TypeError) as error:
-        raise UserError(f'{path}: is damaged.\nRemove it, and run the sweep again.') from error
-    if newer:
-        raise UserError(f'{path}: has format {results["format"]}.\nUpgrade mad-mm.')
-    if found != seed:
-        raise UserError(f'{path}: is from seed {found}.\nRemove it, and run the sweep again.')
-    return results
 
 
 def _record(method: str, source: str, place: Path, results: dict[str, Any]) -> Record:
@@ -175,7 +173,7 @@ def _refuse_mixed_protocols(finished: Finished) -> None:
             name: {
                 k: v
                 for k, v in domain.items()
-                if k not in (*HEADLINES, 'per_class', 'confusion', 'skipped', 'cut_short')
+                if k not in (*HEADLINES, 'per_class', 'confusion', 'skipped', 'cut_short', 'digest')
             }
             for name, domain in results['domains'].items()
         }
@@ -189,9 +187,11 @@ def _refuse_mixed_protocols(finished: Finished) -> None:
         }
         for group, parts in protocols.items():
             flat = {name: repr(v) for key, part in parts.items() for name, v in flatten(key, part)}
+            flat |= digests_of(results) if group == record.source else {}
             other, first = firsts.setdefault(group, (place, flat))
             if changes := differences(first, flat):
                 raise UserError(
                     f'{other} and {place} cannot be pooled, because their protocols differ: '
                     f'{abridge(changes, 3, "; ")}.\nSweep them into different folders.'
                 )
+            first |= flat  # The first run may be from before there were digests.

@@ -9,17 +9,17 @@ from mmengine.registry import DATASETS
 
 from mad_mm import config_path
 from mad_mm.apis import load_config
-from mad_mm.apis.adoption import leaves
 from mad_mm.apis.configs import blame_config
-from mad_mm.apis.domains import domain_name
 from mad_mm.apis.quiet import quietly, shown
 from mad_mm.apis.work_dir import locked
+from mad_mm.datasets.configs import data_places, domain_name, leaves
 from mad_mm.datasets.domains import reader_of
-from mad_mm.engine.experiment import settings_of
+from mad_mm.engine.experiment import scoring_settings, settings_of
 from mad_mm.errors import UserError, abridge
+from mad_mm.experiments.earlier_runs import refuse_other_data, refuse_other_settings
 from mad_mm.experiments.inspection import FREQUENCY_FILE, SAMPLES_FILE
 from mad_mm.experiments.jobs import run_all
-from mad_mm.experiments.manifest import ERROR_FILE, Cell, merged, write_manifest
+from mad_mm.experiments.manifest import ERROR_FILE, Cell, merged, read_manifest, write_manifest
 from mad_mm.experiments.methods import (
     Entry,
     Method,
@@ -31,6 +31,7 @@ from mad_mm.experiments.methods import (
 from mad_mm.experiments.paired import Difference
 from mad_mm.experiments.reporting import report
 from mad_mm.experiments.worker import Run
+from mad_mm.outputs import refuse_among_inputs
 from mad_mm.progress import say
 
 MAX_RUNS = 10_000
@@ -120,7 +121,9 @@ def _sweep(
             config = method.config.to_dict(), method.config.filename
             runs.append(Run(out / cell.folder(seed), *config, dict(own, seed=seed), extras))
     waiting = [run for run in runs if not run.is_finished()]
-    cells = merged(out, [cell for cell, *_ in plans])
+    earlier = read_manifest(out) if (out / 'sweep.json').exists() else []
+    cells = merged(earlier, [cell for cell, *_ in plans])
+    _refuse_changes(out, earlier, plans, check_data=bool(waiting))
     for run in runs if dry_run else ():
         say(f'{"finished" if run.is_finished() else "to run":<9}{shown(run.folder)}')
     say(f'{len(runs)} runs of {len(methods)} method(s); {len(runs) - len(waiting)} are finished.')
@@ -131,6 +134,17 @@ def _sweep(
                 (run.folder / ERROR_FILE).unlink(missing_ok=True)
             run_all(waiting, out, jobs, slurm)
     return runs
+
+
+def _refuse_changes(out: Path, earlier: list[Cell], plans: list[Any], *, check_data: bool) -> None:
+    listed, sources = {cell.folder(0): cell for cell in earlier}, set()
+    for cell, method, flags, _ in plans:
+        config = load_config(method.config, processes=1, **flags)
+        refuse_among_inputs([out], data_places(config), '--out')
+        refuse_other_settings(out, cell, listed.get(cell.folder(0)), config)
+        if check_data and cell.source not in sources:
+            refuse_other_data(out, cell, config)
+            sources.add(cell.source)
 
 
 def _plans(
@@ -148,7 +162,14 @@ def _plans(
         config = load_config(method.config, **{k: v for k, v in own.items() if k not in speed})
         train = leaves(config.train_dataloader)[0]
         settings = settings_of(config, 'test_dataloader') | speed
-        cell = Cell(method.name, method.baseline, domain_name(train), seeds, settings)
+        cell = Cell(
+            method.name,
+            method.baseline,
+            domain_name(train),
+            seeds,
+            settings,
+            scoring_settings(config),
+        )
         yield cell, method, own, getattr(reader_of(train), 'TASK', 'segmentation')
 
 

@@ -124,13 +124,18 @@ def notes(study: Study) -> list[str]:
         lines.append('There is no target: these are scores on source validation.')
     elif len(study.sources) > 1:
         lines.append('A column is a source, and holds the mean over its targets.')
-    else:
+    elif len(first.targets) > 1:
         lines.append('The mean is over the targets.')
     if len(study.compared()) > 1:
         lines.append('Each interval stands alone: of many, one in twenty excludes zero by chance.')
     if study.missing_domains:
         lines.append(
             f"Missing domains, so no mean is the benchmark's: {', '.join(study.missing_domains)}."
+        )
+    if study.collapsed_runs:
+        lines.append(
+            f'{len(study.collapsed_runs)} run(s) predict one class everywhere in some domain, and '
+            f'may need more steps: {abridge(study.collapsed_runs, 20, "; ")}.'
         )
     if study.missing_runs:
         lines.append(

@@ -1,7 +1,9 @@
 """What a sweep's job does: take one unfinished run after another, in one process."""
 
 import dataclasses
+import functools
 import gc
+import json
 import os
 import sys
 import traceback
@@ -17,7 +19,10 @@ from mmengine.utils import import_modules_from_strings
 from submitit.core.utils import UncompletedJobError
 
 from mad_mm.apis import train
+from mad_mm.apis.work_dir import last_checkpoint
+from mad_mm.engine.results_hook import CLAIM_FILE
 from mad_mm.errors import UserError
+from mad_mm.evaluation.record import read_results
 from mad_mm.experiments.inspection import inspect_run
 from mad_mm.experiments.manifest import ERROR_FILE
 from mad_mm.files import write_text
@@ -34,7 +39,7 @@ class Run:
     extras: list[str]
 
     def is_finished(self) -> bool:
-        return all((self.folder / name).exists() for name in ('results.json', *self.extras))
+        return all(_is_whole(self.folder / name) for name in ('results.json', *self.extras))
 
     def is_pending(self) -> bool:
         return not (self.is_finished() or (self.folder / ERROR_FILE).exists())
@@ -49,7 +54,7 @@ def work(runs: Sequence[Run], paths: Sequence[str], threads: int = 0, gpu: str =
         torch.set_num_threads(threads)
     gc.freeze()
     for run in filter(Run.is_pending, runs):
-        claim = InterProcessLock(run.folder / '.claim')
+        claim = InterProcessLock(run.folder / CLAIM_FILE)
         if claim.acquire(blocking=False):
             try:
                 if run.is_pending():
@@ -81,9 +86,25 @@ def _do(run: Run) -> None:
     config = Config(run.config, format_python_code=False)
     object.__setattr__(config, '_filename', run.filename)
     import_modules_from_strings(**(config.get('custom_imports') or {'imports': []}))
-    if not (run.folder / 'results.json').exists():
-        results = train(config, work_dir=run.folder, resume=True, **run.flags)
+    if not _is_whole(run.folder / 'results.json'):
+        resume = Path(last_checkpoint(run.folder) or '').is_file()
+        results = train(config, work_dir=run.folder, resume=resume, **run.flags)
         if 'domains' not in results:
             raise UserError("It wrote no results.json.\nScore with 'IoUMetric' or our metrics.")
     if run.extras:
         inspect_run(config, run.folder, run.flags, run.extras)
+
+
+def _is_whole(path: Path) -> bool:
+    """Tell whether a file is there and, if it is JSON, is not cut short."""
+    return path.is_file() and (path.suffix != '.json' or _parses(path, path.stat().st_ctime_ns))
+
+
+@functools.lru_cache(2**15)  # A sweep asks every second.
+def _parses(path: Path, changed: int) -> bool:
+    if path.name == 'results.json':
+        return read_results(path) is not None
+    try:
+        return bool(json.loads(path.read_bytes()))
+    except ValueError:
+        return False

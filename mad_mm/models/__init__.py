@@ -9,6 +9,7 @@ from mad_mm.models.deeplab_v2_head import DeepLabV2Head
 from mad_mm.models.fused_head import FusedHeadMixin
 from mad_mm.models.mad_head import MADHeadMixin
 from mad_mm.models.pretrained import Pretrained
+from mad_mm.models.tta import SegTTAModel
 
 patch_losses()
 
@@ -17,6 +18,7 @@ __all__ = [
     'FusedHeadMixin',
     'MADHeadMixin',
     'Pretrained',
+    'SegTTAModel',
     'classification',
     'foundation',
 ]

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from mmseg.models.losses import CrossEntropyLoss
+from mmseg.models.losses.cross_entropy_loss import binary_cross_entropy
 from mmseg.structures import SegDataSample
 from torch import Tensor, nn
 
@@ -22,11 +23,15 @@ class FusedHeadMixin:
     ``loss_form='stock'``, takes the stock path. The other forms are ``upsampled_cross_entropy``'s.
     """
 
-    def __init__(self, *args: Any, loss_form: str | None = None, **kwargs: Any) -> None:
+    def __init__(self: Any, *args: Any, loss_form: str | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if loss_form not in (None, 'stock'):
             check_form(loss_form)
         self.loss_form = loss_form
+        for loss in self._losses():
+            if self.out_channels == 1 and isinstance(loss, CrossEntropyLoss):
+                # A softmax over one channel is constant.
+                loss.use_sigmoid, loss.cls_criterion = True, binary_cross_entropy
 
     def is_fused(self: Any) -> bool:
         """Tell whether the configured losses take the fused path."""

@@ -5,8 +5,6 @@ from typing import Any
 
 from mmseg.models.decode_heads.cascade_decode_head import BaseCascadeDecodeHead
 from mmseg.models.decode_heads.decode_head import BaseDecodeHead
-from mmseg.models.losses import CrossEntropyLoss
-from mmseg.models.losses.cross_entropy_loss import binary_cross_entropy
 from mmseg.structures import SegDataSample
 from torch import Tensor, nn
 
@@ -47,10 +45,6 @@ class MADHeadMixin(Staged, FusedHeadMixin):
             reg_weight=reg_weight,
             general_weight=general_weight,
         )
-        for loss in self.loss_decode.modules():
-            if self.out_channels == 1 and isinstance(loss, CrossEntropyLoss):
-                # A softmax over one channel is constant.
-                loss.use_sigmoid, loss.cls_criterion = True, binary_cross_entropy
 
     def loss(
         self: Any, inputs: Sequence[Tensor], samples: list[SegDataSample], train_cfg: Any = None

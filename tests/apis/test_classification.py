@@ -14,7 +14,17 @@ from mad_mm.checkpoints import read_checkpoint
 from mad_mm.cli import main
 from mad_mm.datasets.classification.drawn import write_domain
 from mad_mm.engine import FiniteLossHook
-from tests.helpers import REPO, assert_same_weights, dumped, free_port, python, save, weights
+from mad_mm.evaluation.record import confusion_of, read_results
+from tests.helpers import (
+    REPO,
+    assert_same_weights,
+    dumped,
+    free_port,
+    python,
+    save,
+    text_project,
+    weights,
+)
 
 TINY = {
     'images': {
@@ -163,3 +173,44 @@ def test_amazon_learns_on_the_real_reviews(real_data):
 def test_the_plain_pytorch_example_learns():
     printed = python(REPO / 'examples/plain_pytorch.py')
     assert float(printed.split()[-1].rstrip('%')) > 85
+
+
+def test_labels_that_differ_by_a_full_stop_are_named(capsys):
+    labels = ['positive', 'positive.', 'C', 'C++', '1', '-1']
+    for name in 'ab':
+        Path(f'{name}.csv').write_text(
+            '\n'.join(['text,label', *(f'{name}{n},{labels[n % 6]}' for n in range(24))])
+        )
+    check(init('c.py', task='text', source='a.csv', targets=['b.csv']))
+    printed = capsys.readouterr().out
+    assert printed.count("'positive' and 'positive.' are separate") == printed.count('Warning') == 2
+    assert 'No fault found' not in printed
+
+
+def test_a_model_that_predicts_one_class_says_so(capsys):
+    train(text_project(), steps=40, seed=0)
+    assert 'one class' not in capsys.readouterr().out
+    dead = {
+        'model.backbone.channels': [1],
+        'model.head.in_channels': 1,
+        'model.backbone.dropout': 1,
+    }
+    train('text.py', seed=0, cfg_options={**dead, 'optim_wrapper.optimizer.lr': 0})
+    printed = capsys.readouterr().out
+    assert (
+        '50.00' in printed and 'predicts one class everywhere' in printed and '--steps' in printed
+    )
+
+
+def test_results_of_many_classes_stay_small_and_whole():
+    rows = [f'word{n} {copy},c{n}' for n in range(600) for copy in 'ab']
+    for name in ('a', 'b'):
+        Path(f'{name}.csv').write_text('\n'.join(['text,label', *rows]))
+    init('c.py', task='text', source='a.csv', targets=['b.csv'])
+    results = train('c.py', steps=1, work_dir='run')
+    assert Path('run/results.json').stat().st_size < 150_000
+    stored = read_results(Path('run/results.json'))
+    assert stored['format'] == 2 and np.sum(results['domains']['b']['confusion']) == 1200
+    assert (
+        confusion_of(stored['domains']['b'], 600).tolist() == results['domains']['b']['confusion']
+    )

@@ -13,7 +13,7 @@ from PIL import Image
 from mad_mm import UserError
 from mad_mm.apis import check, init, test, train
 from mad_mm.cli import main
-from tests.helpers import REPO, save, weights
+from tests.helpers import REPO, discs, save, weights
 
 
 @pytest.fixture(autouse=True)
@@ -22,18 +22,6 @@ def offline(monkeypatch):
         raise OSError
 
     monkeypatch.setattr('huggingface_hub.hf_hub_download', refuse)
-
-
-def discs(root, count=6, values=(0, 1), sizes=((64, 96),)):
-    random = np.random.default_rng(count)
-    for index in range(count):
-        rows, columns = np.indices(sizes[index % len(sizes)])
-        y, x, radius = random.integers([16, 16, 12], [48, 80, 24])
-        mask = np.hypot(rows - y, columns - x) < radius
-        image = np.where(mask[..., None], (200, 90, 40), (60, 110, 90))
-        image += random.integers(-30, 30, image.shape)
-        save(f'{root}/images/{index:02}.png', image.astype(np.uint8))
-        save(f'{root}/labels/{index:02}.png', np.array(values, np.uint8)[mask.astype(int)])
 
 
 def start(**options):

@@ -38,10 +38,10 @@ def test_no_two_inputs_share_an_output(trained):
     for name in ('one/a.png', 'one/a.JPG', 'one/é 1.v2.png', 'one/b.png', 'two/b.png', 'c.png'):
         save(name, image)
     Path('one/._a.png').write_bytes(b'litter')
-    for _ in range(2):  # The second run must not read what the first one wrote.
-        predict(*trained, ['one', 'two', 'c.png', 'one/b.png'], 'one/out')
+    for _ in range(2):  # The second run replaces what the first one wrote.
+        predict(*trained, ['one', 'two', 'c.png', 'one/b.png'], 'out')
     expected = ['a.JPG', 'a.png', 'c', 'one/b.png', 'two/b.png', 'é 1.v2']
-    assert written('one/out/masks') == [f'{name}.png' for name in expected]
+    assert written('out/masks') == [f'{name}.png' for name in expected]
 
 
 def test_a_rotated_photo_gets_an_upright_mask(streets, trained):
@@ -56,7 +56,7 @@ def test_a_rotated_photo_gets_an_upright_mask(streets, trained):
 def test_bad_input_is_refused_before_anything_is_written(streets, trained):
     shutil.copytree(streets / 'gta5/images', 'in')
     shutil.copytree(streets / 'gta5/labels', 'mine/masks')
-    with pytest.raises(UserError, match='is no prediction'):
+    with pytest.raises(UserError, match='no earlier output'):
         predict(*trained, 'in', 'mine')
     with pytest.raises(UserError, match='no such file'):
         predict(*trained, 'absent', 'out')

@@ -85,7 +85,6 @@ def test_tta_sliding_windows_and_painted_predictions(streets):
     config.test_dataloader.batch_size = 2
     augmented = test(config, 'run/iter_4.pth', tta=True)
     config.model.test_cfg = dict(mode='slide', crop_size=(48, 48), stride=(32, 32))
-    config.default_hooks.visualization = dict(type='SegVisualizationHook', interval=1)
     slid = test(config, 'run/iter_4.pth', show_dir='painted')
     assert augmented['testing']['tta'] and len(list(Path('painted').rglob('*.png'))) == 5
     for results in (augmented, slid):

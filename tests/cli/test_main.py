@@ -1,9 +1,11 @@
+import os
 from pathlib import Path
 
 import pytest
+from mmengine import Config
 
 from mad_mm.cli import main
-from tests.helpers import REPO, dumped, python, tiny_config
+from tests.helpers import REPO, dumped, python, text_project, tiny_config
 
 NO_OPENMMLAB = "import sys; sys.modules.update(dict.fromkeys(['mmengine', 'mmcv', 'mmseg']))\n"
 
@@ -53,3 +55,28 @@ def test_a_mistake_gives_status_two_and_a_few_lines(streets, capsys, arguments, 
     assert main(arguments.split()) == 2
     error = capsys.readouterr().err
     assert message in error and len(error.splitlines()) <= 5
+
+
+def test_a_byte_order_mark_and_braces_in_a_name_survive_training_and_export():
+    name = '{{fileDirname}} {{$HOME:x}} {{_base_.a}}'
+    base = Path(text_project())
+    for path in (base, Path('home.csv'), Path('away.csv')):
+        spelled = name.replace('{', r'\x7b') if path == base else name
+        path.write_text(path.read_text().replace('negative', spelled), 'utf-8-sig')
+    Path('child.py').write_text("_base_ = 'text.py'", 'utf-8-sig')
+    assert main(['train', 'child.py', '--work-dir', 'run']) == 0
+    assert main(['test', 'run/child.py', 'run/iter_4.pth']) == 0
+    assert Config.fromfile('run/child.py').classes[0] == name
+
+
+def test_a_work_folder_may_be_beyond_the_locale():
+    for path in (text_project(), 'home.csv', 'away.csv'):
+        Path(path).write_text(Path(path).read_text().replace('negative', '差'), 'utf-8')
+    ascii_only = dict(os.environ, LC_ALL='C', PYTHONCOERCECLOCALE='0', PYTHONUTF8='0')
+    script = (
+        'import sys; from mad_mm.cli import main; '
+        "sys.exit(main(sys.argv[1:]) or main([*sys.argv[1:], '--resume']))"
+    )
+    printed = python('-c', script, 'train', 'text.py', '--work-dir', '实验', env=ascii_only)
+    assert 'Resuming after step 4' in printed and 'Traceback' not in printed
+    assert Path('实验/last_checkpoint').read_text('utf-8').endswith('实验/iter_4.pth')

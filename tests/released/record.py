@@ -12,6 +12,7 @@ import json
 import os
 import sys
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -127,10 +128,8 @@ def stored():
             raise InterruptedError
 
     FiniteLossHook.after_train_iter = crash
-    try:
+    with suppress(InterruptedError):
         apis.train('segmentation.py', work_dir='stopped', seed=0)
-    except InterruptedError:
-        pass
 
 
 if __name__ == '__main__':

@@ -15,7 +15,7 @@ from mad_mm.apis.starters.writing import (
     split_source,
     usual_size,
 )
-from mad_mm.datasets.classification.base import class_key
+from mad_mm.datasets.classification.base import class_key, lookalikes
 from mad_mm.datasets.survey import Depth
 from mad_mm.errors import UserError, abridge
 from mad_mm.progress import say
@@ -53,6 +53,8 @@ def classification_config(
     train, held = split_source(domain(source), domain(val) if val else None)
     scored, classes = list(map(domain, targets)), classes or _classes_of(train)
     dataset, samples = [listed(one, classes) for one in (train, held, *scored)][0]
+    for warning in lookalikes(dataset.classes):
+        say(f'Warning: {warning}')
     values: Options = {}
     if (kind := f'{task}_{model}') == 'images_small':
         side = min(_SIDE, max(32, *usual_size(dataset, samples)))

@@ -106,6 +106,10 @@ class AmazonDataset(ClassDataset):
         info = super().get_data_info(idx)
         return {**info, 'counts': dense_row(self.counts, info['row'])}
 
+    def contents(self) -> list[Sample]:
+        parts = {name: getattr(self.counts, name) for name in ('data', 'indices', 'indptr')}
+        return [*self.samples(), parts]
+
     def examine(self, sample: Sample, depth: Depth) -> Finding:
         return Finding(size=f'{FEATURES:,} counts')
 

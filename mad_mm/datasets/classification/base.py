@@ -1,5 +1,6 @@
 """What classification readers share: class ids by name, and a validation part of each class."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -19,6 +20,7 @@ from mad_mm.errors import UserError, abridge
 from mad_mm.registry import TRANSFORMS
 
 MAX_CLASSES = 5000
+_STRAY_MARKS = ' .,;:!?\'"`*()[]‘’“”。、\u200b\ufeff'
 
 
 class ClassDataset(DomainDataset):
@@ -118,6 +120,21 @@ class ClassDataset(DomainDataset):
 def class_key(name: str) -> str:
     """Return what two spellings of one class have in common."""
     return unicodedata.normalize('NFKC', name).strip().casefold()
+
+
+def lookalikes(classes: Sequence[str]) -> list[str]:
+    """Warn of classes whose names differ only in spacing, or in punctuation at their ends."""
+    groups = defaultdict(list)
+    for name in classes:
+        groups[re.sub(r'(?<=\w)[\s_-]+(?=\w)', ' ', class_key(name).strip(_STRAY_MARKS))].append(
+            name
+        )
+    return [
+        f'{" and ".join(map(repr, names))} are separate classes, but look like one. If they are '
+        'one, give it one spelling in the data and in the class list.'
+        for names in groups.values()
+        if len(names) > 1
+    ]
 
 
 def class_folders(folder: Path, extensions: Collection[str], key: str) -> Iterator[Sample]:

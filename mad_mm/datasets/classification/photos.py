@@ -23,6 +23,9 @@ class ImageFolderDataset(ClassDataset):
         """Return this domain's own folder."""
         return self.root
 
+    def places(self) -> list[Path]:
+        return [self.folder()]
+
     def is_present(self) -> bool:
         return self.folder().is_dir()
 

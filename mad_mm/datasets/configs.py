@@ -1,0 +1,78 @@
+"""Questions about datasets that their configs answer, with no file read."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+from mmengine.registry import DATASETS
+
+from mad_mm.datasets.domains import reader_of
+from mad_mm.registry import type_name
+
+LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
+_SPLIT = re.compile(r'(?<![a-z])(train(ing|val)?|val(id(ation)?)?|test(ing)?|dev|eval)(?![a-z])')
+
+
+def leaves(config: Any) -> list[Any]:
+    """Return the dataset configs inside a loader's or a wrapper's."""
+    if not config:
+        return []
+    parts = config.get('datasets') or ([config['dataset']] if 'dataset' in config else None)
+    return [config] if parts is None else [leaf for part in parts for leaf in leaves(part)]
+
+
+def all_datasets(config: Config) -> list[Any]:
+    """Return the config of each dataset that training or scoring reads."""
+    parts = (dataset for loader in LOADERS for dataset in leaves(config.get(loader)))
+    return [dataset for dataset in parts if 'type' in dataset]  # An export keeps only a pipeline.
+
+
+def files_of(dataset: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that say which files a dataset holds, without those of its use."""
+    uses = ('pipeline', 'role', 'optional', 'domain')
+    siblings = getattr(reader_of(dataset), 'DOMAINS', ())
+    return {k: v for k, v in dataset.items() if k not in uses or (k == 'domain' and siblings)}
+
+
+def domain_name(dataset: dict[str, Any]) -> str:
+    """Return the name that a dataset with this config will have."""
+    if name := dataset.get('domain') or getattr(reader_of(dataset), 'FOLDER', ''):
+        return name
+    if reader_of(dataset):
+        root = Path(dataset.get('data_root', '')).absolute()
+        return root.stem if root.is_file() else root.name
+    if type_name(dataset) == 'BaseSegDataset':
+        return Path(dataset.get('data_root') or 'data').absolute().name
+    return type_name(dataset).removesuffix('Dataset').lower()
+
+
+def same_domain(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """Tell whether two datasets are parts of one domain.
+
+    They are if they are given the same ``domain``. Without one, they must be of one type, and
+    their places may differ only in words such as train and val.
+    """
+    if reader_of(one) and reader_of(other) and (one.get('domain') or other.get('domain')):
+        return domain_name(one) == domain_name(other)
+    return _origin(one) == _origin(other)
+
+
+def _origin(dataset: dict[str, Any]) -> list[str]:
+    images = (dataset.get('data_prefix') or {}).get('img_path') or dataset.get('image_dir')
+    names = images, dataset.get('ann_file') or dataset.get('list_file')
+    places = (_SPLIT.sub('', os.path.normpath(name or '.').lower()) for name in names)
+    return [type_name(dataset), os.path.abspath(dataset.get('data_root') or '.'), *places]
+
+
+def data_places(config: Config) -> Iterator[Path]:
+    """Yield each folder in which the config looks for samples, and each file that holds some."""
+    for dataset in all_datasets(config):
+        if reader_of(dataset):
+            yield from DATASETS.build(dict(files_of(dataset), lazy_init=True)).places()
+        else:
+            root = Path(dataset.get('data_root') or '')
+            prefixes = (dataset.get('data_prefix') or {}).values()
+            yield from (root / one for one in prefixes if one or not dataset.get('ann_file'))

@@ -1,0 +1,71 @@
+"""A digest of what a dataset holds, by which two runs can tell that they read the same data."""
+
+import functools
+import hashlib
+import os
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from mad_mm.datasets.base import DomainDataset
+from mad_mm.datasets.domains import parts_of
+from mad_mm.datasets.survey import Sample, read_each
+
+_WHOLE_BYTES, _BLOCK = 2**30, 2**14
+_LABEL_KEY = 'seg_map_path'
+
+
+def content_digest(dataset: Any) -> str:
+    """Hash the labels and inputs of any dataset, wherever its folder lies.
+
+    Every mask is read whole. So are the inputs, up to 1 GiB in all. Past that, each gives its
+    size and three blocks, which any re-encoding changes. A file is read again only once it changes.
+    """
+    total = hashlib.sha256()
+    samples = [sample for part in parts_of(dataset) for sample in _samples(part)]
+    places: dict[str, str] = {}
+    for sample in samples:
+        for key, value in sample.items():
+            if key.endswith('_path') and isinstance(value, str):
+                places[value] = key
+            elif isinstance(value, np.ndarray):
+                total.update(value.tobytes())
+            elif key in ('label', 'gt_label', 'text'):
+                total.update(ascii(value).encode())
+    whole = sum(_size(path) for path, key in places.items() if key != _LABEL_KEY) <= _WHOLE_BYTES
+    hashes = read_each(
+        [{key: path} for path, key in places.items()],
+        functools.partial(_hash, whole=whole),
+        label='Hashing',
+        cache_key=f'content {whole}',
+    )
+    total.update(ascii(hashes).encode())
+    return total.hexdigest()[:16]
+
+
+def _samples(dataset: Any) -> list[Sample]:
+    if isinstance(dataset, DomainDataset):
+        return dataset.contents()
+    listed = hasattr(dataset, 'get_data_info')
+    return [dataset.get_data_info(index) for index in range(len(dataset))] if listed else []
+
+
+def _size(path: str) -> int:
+    with suppress(OSError):  # A stock dataset's files may be remote.
+        return os.path.getsize(path)
+    return 0
+
+
+def _hash(place: Sample, *, whole: bool) -> str:
+    [(key, path)], digest = place.items(), hashlib.sha256()
+    with suppress(OSError), open(path, 'rb') as file:
+        digest.update(b'%d' % (size := _size(path)))
+        if whole or key == _LABEL_KEY or size <= 3 * _BLOCK:
+            for block in iter(lambda: file.read(2**20), b''):
+                digest.update(block)
+        else:
+            for start in (0, size // 2, size - _BLOCK):
+                file.seek(start)
+                digest.update(file.read(_BLOCK))
+    return digest.hexdigest()[:16]

@@ -1,0 +1,84 @@
+"""Keeping a sweep's new runs to the settings and the data of those that its folder holds."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+
+from mad_mm.apis.configs import read_config
+from mad_mm.apis.quick_check import build_dataset
+from mad_mm.datasets.digests import content_digest
+from mad_mm.engine.experiment import DIGEST, differences, scoring_settings, settings_of
+from mad_mm.errors import UserError, abridge
+from mad_mm.evaluation.record import read_results
+from mad_mm.experiments.manifest import Cell
+
+
+def begun_runs(folder: Path, cell: Cell) -> list[Path]:
+    """Return the cell's run folders that hold a checkpoint or results, whatever their seeds."""
+    runs = sorted((folder / cell.folder(0).parent).glob('seed*'))
+    return [r for r in runs if any((r / n).exists() for n in ('last_checkpoint', 'results.json'))]
+
+
+def refuse_other_settings(folder: Path, cell: Cell, earlier: Cell | None, config: Config) -> None:
+    """Compare a cell with ``earlier``, from ``sweep.json``, or else with each run's own config."""
+    for run in begun_runs(folder, cell):
+        if earlier and earlier.scoring is not None:
+            changes = differences(
+                earlier.settings | earlier.scoring, cell.settings | (cell.scoring or {})
+            )
+        elif earlier:  # The first release listed fewer settings, and the run's config has the rest.
+            changes = differences(earlier.settings, cell.settings)
+            changes += [c for old in _configs(run, config) for c in _scoring_changes(old, config)]
+        elif olds := list(_configs(run, config)):
+            changes = differences(
+                *(settings_of(one, 'test_dataloader') for one in (olds[0], config))
+            )
+            changes += _scoring_changes(olds[0], config)
+        else:
+            changes = ['neither sweep.json nor a config of theirs says how they were made']
+        if changes:
+            raise UserError(
+                f'{folder}: holds runs of {cell.method} with other settings: '
+                f'{abridge(changes, 3, "; ")}.\nUndo the change, or pass another --out.'
+            )
+        if earlier:
+            return
+
+
+def _configs(run: Path, config: Config) -> Iterator[Config]:
+    """Yield the config that a run has dumped, if it is there."""
+    if (path := run / Path(config.filename).name).is_file():
+        yield read_config(path)
+
+
+def _scoring_changes(old: Config, new: Config) -> list[str]:
+    if old.get('resume'):  # Its load_from names a checkpoint of its own.
+        old.load_from = new.get('load_from')
+    return differences(scoring_settings(old), scoring_settings(new))
+
+
+def refuse_other_data(folder: Path, cell: Cell, config: Config) -> None:
+    """Compare the files on disk with those that the finished runs on this source have read."""
+    paths = folder.glob(f'*/{cell.folder(0).parent.name}/seed*/results.json')
+    before = next(filter(None, map(digests_of, filter(None, map(read_results, paths)))), None)
+    if before is None:
+        return
+    source, scored = (
+        build_dataset(config, config[f'{use}_dataloader'].dataset) for use in ('train', 'test')
+    )
+    now = {f'the source{DIGEST}': content_digest(source)}
+    for domain, part in zip(getattr(scored, 'domains', ()), scored.datasets, strict=False):
+        now[domain['domain'] + DIGEST] = content_digest(part)
+    if changes := differences(before, now):
+        raise UserError(
+            f'{folder}: holds runs on other data: {abridge(changes, 3, "; ")}.\n'
+            'Put the files back, or pass another --out.'
+        )
+
+
+def digests_of(results: dict[str, Any]) -> dict[str, str]:
+    """Return the digest of each dataset that a run has read. The first release stored none."""
+    parts = {'the source': (results.get('training') or {}).get('source', {}), **results['domains']}
+    return {name + DIGEST: part['digest'] for name, part in parts.items() if 'digest' in part}

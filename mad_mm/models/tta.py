@@ -1,0 +1,26 @@
+"""Test-time augmentation for heads of any number of channels."""
+
+from typing import Any
+
+import torch
+from mmengine.structures import PixelData
+from mmseg.models import segmentors as stock
+
+from mad_mm.registry import MODELS
+
+
+@MODELS.register_module()
+class SegTTAModel(stock.SegTTAModel):
+    """The stock model, but for one channel, whose probabilities stock puts through a sigmoid again.
+
+    That leaves every pixel above one half, and so in the foreground.
+    """
+
+    def merge_preds(self, data_samples_list: list[Any]) -> list[Any]:
+        if self.module.out_channels > 1:
+            return super().merge_preds(data_samples_list)
+        for views in data_samples_list:
+            mean = torch.stack([view.seg_logits.data for view in views]).mean(0)
+            chosen = mean > self.module.decode_head.threshold
+            views[0].pred_sem_seg = PixelData(data=chosen.to(mean))
+        return [views[0] for views in data_samples_list]

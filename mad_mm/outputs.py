@@ -1,0 +1,84 @@
+"""The one rule for every output of every command.
+
+A command replaces only what it made itself, and puts no result among the files that it reads.
+Where the user named the place, a file in the way is a refusal. In a work folder, the output takes
+the next free name.
+"""
+
+import filecmp
+import itertools
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from PIL import Image, PngImagePlugin
+
+from mad_mm.errors import UserError
+from mad_mm.files import atomic_path
+
+Test = Callable[[Path], bool]
+"""Tells whether an existing file is a command's own earlier output."""
+LOG_FOLDERS = f'{"[0-9]" * 8}_{"[0-9]" * 6}'
+"""The pattern of the folders in which MMEngine keeps each start's log."""
+_SIGNATURE = 'Software', 'mad-mm predict'
+
+
+def marked(mark: str) -> Test:
+    """Return the test for files that carry ``mark`` near their start."""
+
+    def test(path: Path) -> bool:
+        with path.open('rb') as file:
+            return mark.encode() in file.read(256)
+
+    return lambda path: path.is_file() and test(path)
+
+
+def logged(*names: str) -> Test:
+    """Return the test for files of which a log folder beside them keeps a copy under a name."""
+
+    def test(path: Path) -> bool:
+        copies = (copy for name in names for copy in path.parent.glob(f'{LOG_FOLDERS}/{name}'))
+        return any(filecmp.cmp(path, copy, shallow=False) for copy in copies)
+
+    return test
+
+
+is_our_picture = marked('\0'.join(_SIGNATURE))
+
+
+def save_picture(picture: Image.Image, path: Path) -> None:
+    """Write a PNG or a JPEG with our mark. A file without that mark is never replaced."""
+    refuse_foreign([path], is_our_picture)
+    info = PngImagePlugin.PngInfo()
+    info.add_text(*_SIGNATURE)
+    with atomic_path(path) as scratch:
+        comment = '\0'.join(_SIGNATURE).encode()
+        picture.save(scratch, pnginfo=info, compress_level=1, comment=comment, quality=85)
+
+
+def refuse_foreign(
+    paths: Iterable[Path], is_ours: Test, remedy: str = 'Pass another --out.'
+) -> None:
+    """Raise if any of the paths holds something that ``is_ours`` does not know."""
+    for path in paths:
+        if path.exists() and not is_ours(path):
+            raise UserError(
+                f'{path}: would be overwritten, and is no earlier output of this command.\n{remedy}'
+            )
+
+
+def free_name(path: Path, is_ours: Test) -> Path:
+    """Return ``path``, or else the first of ``name_2``, ``name_3`` and so on that may be used."""
+    numbered = (path.with_stem(f'{path.stem}_{number}') for number in itertools.count(2))
+    return next(p for p in itertools.chain([path], numbered) if not p.exists() or is_ours(p))
+
+
+def refuse_among_inputs(paths: Iterable[Path], inputs: Iterable[Path], flag: str) -> None:
+    """Raise if any of the paths is one of the ``inputs``, or lies inside one."""
+    read = {place.resolve() for place in inputs}
+    for path in paths:
+        real = path.resolve()
+        if found := read.intersection([real, *real.parents]):
+            raise UserError(
+                f'{path}: would be written into {found.pop()}, which is read as data.\n'
+                f'Pass a {flag} outside it.'
+            )
