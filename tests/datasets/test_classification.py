@@ -1,3 +1,4 @@
+import csv
 import json
 import pickle
 
@@ -25,6 +26,7 @@ from mad_mm.datasets.classification import (
 )
 from mad_mm.datasets.classification.corruptions import CORRUPTIONS, corrupt
 from mad_mm.datasets.classification.points import read_cloud
+from mad_mm.datasets.classification.tables import read_table
 from mad_mm.datasets.survey import Depth
 from tests.helpers import save
 
@@ -229,6 +231,42 @@ def test_tables_as_spreadsheets_save_them(tmp_path, name, content):
 def test_an_ambiguous_table_is_refused_with_the_cause(tmp_path, content, message):
     with pytest.raises(UserError, match=message):
         TextDataset(data_root=put(tmp_path / 'a.csv', content), classes=['neg', 'pos'])
+
+
+def reviews(texts):
+    """42 rows, of which `texts` replaces some by their number."""
+    return [
+        dict(id=f'r{n}', text=texts.get(n, f'review {n}'), label=('bad', 'good')[n % 2])
+        for n in range(42)
+    ]
+
+
+@pytest.mark.parametrize('delimiter', '\t,;|')
+@pytest.mark.parametrize('header', ['text label', 'label text', 'id text label', 'id text'])
+@pytest.mark.parametrize('last', [10, 30])
+def test_stray_quotes_never_merge_rows(tmp_path, delimiter, header, last):
+    names, rows = header.split(), reviews({9: '"Sharp is the word', last: 'a length of 8"'})
+    lines = [names, *([row[name] for name in names] for row in rows)]
+    lines[20].pop()  # One short row does not hide the others.
+    (path := tmp_path / 'a.tsv').write_text('\n'.join(map(delimiter.join, lines)))
+    with pytest.raises(UserError, match=f'line 11: opens a quote that line {last + 2} closes'):
+        list(read_table(path, ['text']))
+
+
+@pytest.mark.parametrize('delimiter', '\t,;|')
+@pytest.mark.parametrize('header', ['text label', 'label text', 'id text label', 'id text'])
+def test_long_texts_and_quoted_line_breaks_are_read_whole(tmp_path, delimiter, header):
+    texts = ['a' * 150_000, 'Yes, it cuts\nwell', 'Yes\n\nit cuts, well', 'a, b; c\nd, e; f\n8"']
+    rows = reviews(
+        dict(enumerate([*texts, 'Pros:\n\tsharp\nCons:\n\tnone', 'At 1,000\nit is dear']))
+    )
+    with (path := tmp_path / 'a.csv').open('w', newline='') as file:
+        writer = csv.DictWriter(file, header.split(), extrasaction='ignore', delimiter=delimiter)
+        writer.writeheader()
+        writer.writerows(rows)
+    limit = csv.field_size_limit()
+    assert [text for _, [text] in read_table(path, ['text'])] == [row['text'] for row in rows]
+    assert csv.field_size_limit() == limit
 
 
 @pytest.mark.parametrize('name', CORRUPTIONS)

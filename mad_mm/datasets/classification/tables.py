@@ -1,10 +1,12 @@
 """Named columns from CSV and JSON Lines files, as spreadsheets and scripts save them."""
 
 import csv
+import functools
 import io
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from mad_mm.datasets.listing import read_text
@@ -12,8 +14,11 @@ from mad_mm.errors import UserError, abridge
 
 TABLE_EXTENSIONS = ('.csv', '.tsv', '.jsonl', '.ndjson')
 _LINES_ABOVE_HEADER = 20
+_LONGEST_CELL = 2**31 - 1
 Row = tuple[int, list[str]]
 """The line on which a row starts, and its wanted cells."""
+_Record = tuple[slice, list[str]]
+"""The lines that a row covers, and all its cells."""
 
 
 def read_table(path: Path, columns: Sequence[str]) -> Iterator[Row]:
@@ -61,17 +66,10 @@ def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> Iterator[Row]:
     lines = io.StringIO(text).readlines()
     start, delimiter, header = _find_header(lines, columns)
     places = _places(str(path), header, columns)
-    reader = csv.reader(lines[start + 1 :], delimiter=delimiter, strict=True, skipinitialspace=True)
-    while True:
-        number = start + 2 + reader.line_num
-        try:
-            cells = [cell.strip() for cell in next(reader)]
-        except StopIteration:
-            return
-        except csv.Error as error:
-            raise UserError(
-                f'{path}, line {number}: {error}.\nClose each quote, and double a quote in a text.'
-            ) from error
+    records = _records(path, lines, start + 1, delimiter)
+    _refuse_merged_rows(path, lines, records, delimiter)
+    for span, cells in records:
+        number = span.start + 1
         if not any(cells) or list(map(_key, cells)) == list(map(_key, header)):
             continue
         if any(cells[len(header) :]) or len(cells) <= max(places):
@@ -80,6 +78,57 @@ def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> Iterator[Row]:
                 f'Quote any text that holds {delimiter!r} or a line break.'
             )
         yield number, [cells[place] for place in places]
+
+
+def _records(path: Path, lines: list[str], first: int, delimiter: str) -> list[_Record]:
+    reader = csv.reader(lines[first:], delimiter=delimiter, strict=True, skipinitialspace=True)
+    records, start = [], first
+    limit = csv.field_size_limit(_LONGEST_CELL)  # It is global, so it is put back.
+    try:
+        for cells in reader:
+            records.append((slice(start, first + reader.line_num), list(map(str.strip, cells))))
+            start = first + reader.line_num
+    except csv.Error as error:
+        raise UserError(
+            f'{path}, line {start + 1}: {error}.\nClose each quote, and double a quote in a text.'
+        ) from error
+    finally:
+        csv.field_size_limit(limit)
+    return records
+
+
+def _refuse_merged_rows(
+    path: Path, lines: list[str], records: list[_Record], delimiter: str
+) -> None:
+    """Tell two stray quotes from a quoted line break: between them, the lines are whole rows.
+
+    Prose holds commas too. So beside the text, these rows must hold what their column holds in
+    the table: a label that is in use, or an id of the usual form. A tab is proof enough.
+    """
+
+    @functools.cache
+    def usual(column: int) -> Callable[[str], bool]:
+        values = [_key(cells[column]) for _, cells in records if any(cells[column : column + 1])]
+        are_ids = len(set(values)) == len(values) > 2
+        form = functools.partial(re.sub, r'\d+', '0') if are_ids else str
+        forms = set(map(form, values))
+        return lambda cell: form(_key(cell)) in forms
+
+    for span, cells in records:
+        rows = [line.split(delimiter) for line in lines[span] if line.strip(f'{delimiter} \n')]
+        whole = [row for row in rows if len(row) >= len(cells)]
+        if min(len(rows), len(cells)) < 2 or len(whole) <= len(rows) / 2:
+            continue
+        if (delimiter == '\t' and all(len(row) == len(cells) for row in rows)) or any(
+            sum(usual(column)(row[column]) for row in whole) > 1
+            for column, cell in enumerate(cells)
+            if '\n' not in cell
+        ):
+            raise UserError(
+                f'{path}, line {span.start + 1}: opens a quote that line {span.stop} closes, which '
+                f'would join {len(rows)} rows into one text.\nPut both texts in quotes and double '
+                'the quotes in them. If it is one text, save the table as JSON Lines.'
+            )
 
 
 def _find_header(lines: list[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
