@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,14 @@ from mad_mm.errors import UserError, abridge
 
 FORMAT = 1
 FORMAT_KEY = 'mad_mm_format'
+_USUAL_KEYS = ('model', 'model_state_dict', 'model_state', 'module', 'net', 'network')
 
 
 def read_checkpoint(path: str | Path) -> dict[str, Any]:
-    """Load a checkpoint onto the CPU, as a dict that has ``state_dict`` and ``meta``."""
+    """Load a checkpoint onto the CPU, as a dict that has ``state_dict`` and ``meta``.
+
+    The file may also hold the weights alone, or under a key such as ``model``.
+    """
     path = Path(path).expanduser()
     if not path.is_file():
         raise UserError(f'{path}: no such checkpoint.\nGive a .pth file from a work folder.')
@@ -29,16 +34,18 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
         if path.suffix == '.safetensors':
             content = load_file(path)
         else:
+            _check_sums(path)
             content = torch.load(path, map_location='cpu', weights_only=True)
     except Exception as error:  # A damaged pickle can raise anything.
         raise UserError(f'{path}: {_explain(error)}') from error
 
     if not isinstance(content, dict):
         content = {}
-    if 'state_dict' not in content:
-        content = {'state_dict': content}
+    bare = 'state_dict' not in content
+    if bare:
+        content = {'state_dict': _find_weights(content)}
     weights, meta = content['state_dict'], content.setdefault('meta', {})
-    if not isinstance(weights, dict) or not any(isinstance(v, Tensor) for v in weights.values()):
+    if not _holds_weights(weights):
         raise UserError(f'{path}: holds no state_dict.\nGive a checkpoint written by training.')
     if meta.get(FORMAT_KEY, FORMAT) > FORMAT:
         raise UserError(
@@ -47,7 +54,32 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
         )
     meta.pop('config', None)  # `Runner.resume` would execute this text.
     content['state_dict'] = {key.removeprefix('module.'): value for key, value in weights.items()}
-    return content
+    # Some stock backbones, such as PIDNet, look for weights only at the top of such a file.
+    return {**content['state_dict'], **content} if bare else content
+
+
+def _check_sums(path: Path) -> None:
+    """PyTorch writes a CRC for each tensor, unless it is told not to, but never reads it."""
+    with path.open('rb') as file:
+        if file.read(4) != b'PK\x03\x04':  # The format before PyTorch 1.6 has none.
+            return
+        with zipfile.ZipFile(file) as archive:
+            if any(part.CRC for part in archive.infolist()) and (name := archive.testzip()):
+                raise zipfile.BadZipFile(f'{name} fails its CRC.')
+
+
+def _holds_weights(value: Any) -> bool:
+    return isinstance(value, dict) and any(
+        isinstance(key, str) and isinstance(item, Tensor) for key, item in value.items()
+    )
+
+
+def _find_weights(content: dict[str, Any]) -> dict[str, Any]:
+    """Return the weights under a usual key, or else at the top, or else under the only key."""
+    nested = {key: value for key, value in content.items() if _holds_weights(value)}
+    if usual := [key for key in _USUAL_KEYS if key in nested]:
+        return nested[usual[0]]
+    return nested.popitem()[1] if len(nested) == 1 and not _holds_weights(content) else content
 
 
 def _explain(error: Exception) -> str:

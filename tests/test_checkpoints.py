@@ -6,9 +6,10 @@ import pytest
 import torch
 from mmengine.logging import HistoryBuffer
 
+from mad_mm import UserError
 from mad_mm.checkpoints import FORMAT_KEY, read_checkpoint
 from mad_mm.cli import main
-from tests.helpers import python
+from tests.helpers import assert_same_weights, python
 
 
 class Call:
@@ -59,3 +60,31 @@ def test_short_foreign_and_future_ones_get_a_clear_message(trained, capsys):
         for command in commands(trained[0], f'{name}.pth'):
             assert main(command) == 2
             assert message in capsys.readouterr().err
+
+
+def test_zeroed_bytes_inside_a_tensor_are_refused():
+    torch.save({'state_dict': {'weight': torch.ones(10_000)}}, 'a.pth')
+    with open('a.pth', 'rb+') as file:
+        file.seek(20_000)
+        file.write(bytes(64))
+    with pytest.raises(UserError, match='a.pth: is cut short, damaged'):
+        read_checkpoint('a.pth')
+
+
+def test_files_without_checksums_load():
+    saved = {'weight': torch.ones(100)}
+    torch.save(saved, 'legacy.pth', _use_new_zipfile_serialization=False)
+    assert_same_weights(read_checkpoint('legacy.pth')['state_dict'], saved)
+    if switch := getattr(torch.serialization, 'set_crc32_options', None):
+        switch(False)
+        try:
+            torch.save(saved, 'unsummed.pth')
+        finally:
+            switch(True)
+        assert_same_weights(read_checkpoint('unsummed.pth')['state_dict'], saved)
+
+
+def test_of_two_unknown_sets_of_weights_neither_is_guessed():
+    torch.save({name: {'weight': torch.ones(1)} for name in ('student', 'teacher')}, 'a.pth')
+    with pytest.raises(UserError, match='holds no state_dict'):
+        read_checkpoint('a.pth')

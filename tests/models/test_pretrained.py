@@ -4,6 +4,7 @@ from mmseg.registry import MODELS
 from safetensors.torch import save_file
 
 from mad_mm import UserError
+from mad_mm.apis.loading import safe_loading
 from tests.helpers import assert_same_weights
 
 RESNET = dict(type='ResNet', depth=18, stem_channels=4, base_channels=4)
@@ -23,6 +24,32 @@ def test_a_local_file_fills_every_key(config):
     torch.save({'state_dict': {f'backbone.{k}': v for k, v in saved.items()}}, 'whole.pth')
     assert_same_weights(initialised(config, 'plain.safetensors'), saved)
     assert_same_weights(initialised(config, 'whole.pth', prefix='backbone'), saved)
+
+
+@pytest.mark.parametrize('key', ['model', 'model_state_dict', 'encoder'])
+def test_weights_may_lie_under_another_key(key):
+    saved = MODELS.build(RESNET).state_dict()
+    torch.save({key: saved, 'epoch': 3, 'optimizer': {'state': {}}}, 'nested.pth')
+    assert_same_weights(initialised(RESNET, 'nested.pth'), saved)
+
+
+@pytest.mark.parametrize('key', [None, 'model'])
+@pytest.mark.parametrize(
+    'config',
+    [
+        RESNET,
+        dict(type='SwinTransformer', embed_dims=4, depths=[1] * 4, num_heads=[1] * 4),
+        dict(type='PIDNet', channels=4, ppm_channels=4),
+    ],
+    ids=lambda config: config['type'],
+)
+def test_stock_backbones_load_them_in_their_own_way(config, key):
+    saved = MODELS.build(config).state_dict()
+    torch.save({key: saved} if key else saved, 'a.pth')
+    backbone = MODELS.build(dict(config, init_cfg=dict(type='Pretrained', checkpoint='a.pth')))
+    with safe_loading():
+        backbone.init_weights()
+    assert_same_weights(backbone.state_dict(), saved)
 
 
 def test_weights_can_follow_the_depth():
