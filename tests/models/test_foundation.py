@@ -1,5 +1,6 @@
 """Foundation backbones, on tiny random models in local folders."""
 
+import errno
 import json
 import shutil
 from pathlib import Path
@@ -7,14 +8,17 @@ from pathlib import Path
 import pytest
 import torch
 import torch.nn.functional as F
+from safetensors.torch import save
 from torch.testing import assert_close
 
-from mad_mm import UserError
+from mad_mm import UserError, __version__
 from mad_mm.apis import export, init, predict, test, train
 from mad_mm.apis.configs import read_config
 from mad_mm.apis.loading import load_model
 from mad_mm.datasets.classification.drawn import write_domain
+from mad_mm.engine import StyleHook
 from mad_mm.models.foundation import DINOv2, TextEncoder, base
+from mad_mm.models.foundation.cache import FeatureCache, digest
 from tests.helpers import dumped, weights
 
 
@@ -82,6 +86,65 @@ def test_features_are_computed_once_and_anew_after_any_change(bases, monkeypatch
     changes['size'] = 42, 42
     assert [computed(**{key: value})[1] for key, value in changes.items()] == [3] * 6
     assert [computed(tuning='lora')[1] for _ in range(2)] == [3, 3]
+
+
+@pytest.mark.parametrize('place', ['after', 'before'])
+def test_a_style_layer_in_the_base_neither_fills_nor_reads_the_cache(bases, place):
+    images = torch.randn(4, 3, 28, 28)
+    plain, styled = (DINOv2(bases['vision'], cache=True) for _ in range(2))
+    expected = DINOv2(bases['vision'])(images)
+    StyleHook('dsu', **{place: 'base.encoder.layer.0.norm1'}, channel_dim=-1, p=1).attach(styled)
+    for _ in ('cold', 'warm'):
+        assert not torch.allclose(styled(images)[0], expected[0], atol=1e-4)
+        assert_close(plain(images), expected)
+
+
+def test_any_hook_in_the_base_keeps_its_features_out_of_the_cache(bases):
+    images, model = torch.randn(2, 3, 28, 28), DINOv2(bases['vision'], cache=True)
+    with model.base.layernorm.register_forward_hook(lambda module, args, output: output * 0):
+        assert not model(images)[0].any()
+    assert_close(model(images), DINOv2(bases['vision'])(images))
+
+
+def assert_fetches(inputs):
+    pytest.importorskip('diskcache')
+    assert_close(FeatureCache().fetch('key', inputs, lambda x: [2 * x]), [2 * inputs])
+
+
+def test_entries_of_the_first_format_are_not_read():
+    inputs = torch.ones(1, 4)
+    assert_fetches(inputs + 1)
+    name = digest(__version__, torch.__version__, 'key', inputs[0])
+    FeatureCache().store.set(name, save({'0': inputs * 0}))
+    assert_fetches(inputs)
+
+
+@pytest.mark.parametrize('start', [0, 20_000])
+def test_an_entry_with_zeroed_bytes_is_computed_again_and_mended(start):
+    assert_fetches(inputs := torch.ones(1, 10_000))
+    [entry] = Path('cache').rglob('*.val')
+    with entry.open('rb+') as file:
+        file.seek(start)
+        file.write(bytes(64))
+    assert_fetches(inputs)
+    assert_close(FeatureCache().fetch('key', inputs, None), [2 * inputs])
+
+
+@pytest.mark.parametrize('fault', ['damaged', 'no folder', errno.ENOSPC, errno.EROFS])
+def test_a_cache_that_fails_is_left_alone_with_one_warning(fault, monkeypatch, capsys):
+    def refuse(*args, **kwargs):
+        raise OSError(fault, 'refused')
+
+    if fault == 'damaged':
+        Path('cache/features').mkdir(parents=True)
+        Path('cache/features/cache.db').write_bytes(b'damaged' * 1000)
+    elif fault == 'no folder':
+        Path('cache').touch()
+    else:
+        monkeypatch.setattr(pytest.importorskip('diskcache').Disk, 'store', refuse)
+    for _ in range(2):
+        assert_fetches(torch.randn(3, 4))
+    assert capsys.readouterr().out.count('Going on without it') == 1
 
 
 def test_a_text_has_the_same_features_in_any_batch(bases):

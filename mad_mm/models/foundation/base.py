@@ -24,7 +24,8 @@ class FoundationModel(nn.Module):
     Args:
         tuning: ``'frozen'``, ``'lora'`` on the attention's queries and values, or ``'full'``.
             Only the last puts the base's weights into checkpoints.
-        cache: Keeps a frozen base's features on disk. It pays when the same inputs recur.
+        cache: Keeps a frozen base's features on disk. It pays when the same inputs recur. It is
+            left alone while the base has a forward hook, such as a style layer.
         bf16: Runs a frozen base in bfloat16.
     """
 
@@ -85,7 +86,7 @@ class FoundationModel(nn.Module):
         device = self.origin.device
         # The run's own autocast is kept out, so that training and scoring share features.
         with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=self.bf16):
-            if self.cache is None:
+            if self.cache is None or _is_hooked(self.base):
                 return [feature.float() for feature in self.encode(inputs)]
             config = self.base.config.to_dict() | {'_name_or_path': None}  # It names the version.
             key = digest(self._origin['weights'], config, self.recipe(), self.bf16, device.type)
@@ -120,6 +121,20 @@ class FoundationModel(nn.Module):
         state.update({prefix + key: value for key, value in self.untrained().items()})
         state[f'{prefix}origin'] = self.origin
         super()._load_from_state_dict(*args, **kwargs)
+
+
+def _is_hooked(base: nn.Module) -> bool:
+    """Tell whether a forward hook may change the features, or wants to see them made."""
+    everywhere = nn.modules.module
+    tables = [everywhere._global_forward_hooks, everywhere._global_forward_pre_hooks]
+    for module in base.modules():
+        tables += [module._forward_hooks, module._forward_pre_hooks]
+    # Transformers collects hidden states through hooks of its own, which change nothing.
+    return any(
+        not str(getattr(hook, '__module__', '')).startswith('transformers.')
+        for table in tables
+        for hook in table.values()
+    )
 
 
 def _drop_base(module: FoundationModel, state: dict[str, Any], prefix: str, _: Any) -> None:
