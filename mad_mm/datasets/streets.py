@@ -1,6 +1,8 @@
 """Street datasets, each read as it is downloaded."""
 
 import functools
+import itertools
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,9 +11,15 @@ from scipy.io import loadmat
 
 from mad_mm.datasets import street_classes as tables
 from mad_mm.datasets.folders import SegFolderDataset
+from mad_mm.datasets.images import upright_size
 from mad_mm.datasets.labels import LabelMap, Table
+from mad_mm.datasets.listing import IMAGE_EXTENSIONS, walk
+from mad_mm.datasets.survey import Depth, Sample
 from mad_mm.errors import UserError, abridge
 from mad_mm.registry import DATASETS
+
+_PORTRAIT = 'is in portrait and its mask in landscape, so they cannot be aligned.'
+_PREPARED = '_labelTrainIds'
 
 
 class StreetDataset(SegFolderDataset):
@@ -101,7 +109,7 @@ class GTA5Dataset(StreetDataset):
     LAYOUT = 'images/00001.png and labels/00001.png, and so on'
     ORIGIN = 'https://download.visinf.tu-darmstadt.de/data/from_games/'
     FOLDERS = (('images', 'labels'),)
-    TABLES = {'': tables.LABEL_IDS, '_labelTrainIds': tables.TRAIN_IDS}
+    TABLES = {'': tables.LABEL_IDS, _PREPARED: tables.TRAIN_IDS}
     SPLITS = (None, 'train', 'val', 'test')
     PARTS = dict(train=[{}], test=[{}])
 
@@ -187,19 +195,49 @@ class BDD100KDataset(StreetDataset):
     """7,000 training and 1,000 validation photos. Yu et al., CVPR 2020."""
 
     FOLDER = 'bdd100k'
-    LAYOUT = 'images/10k/<split>/ and labels/sem_seg/masks/<split>/, or seg/images/ and seg/labels/'
+    LAYOUT = (
+        '10k/<split>/ and labels/<split>/, images/10k/<split>/ and labels/sem_seg/masks/<split>/, '
+        'or seg/images/ and seg/labels/'
+    )
     ORIGIN = 'https://www.bdd100k.com/ (10K Images, and Segmentation)'
     FOLDERS = (
         ('images/10k/{split}', 'labels/sem_seg/masks/{split}'),
         ('seg/images/{split}', 'seg/labels/{split}'),
         ('images/{split}', 'labels/{split}'),
+        # Today's two archives, unpacked together or each into a folder of its name.
+        *itertools.product(
+            ('10k/{split}', 'images/10k/{split}', 'bdd100k_images_10k/10k/{split}'),
+            ('labels/{split}', 'bdd100k_seg_maps/labels/{split}', 'labels/sem_seg/masks/{split}'),
+        ),
     )
     TABLES = {'': tables.TRAIN_IDS, '_train_id': tables.TRAIN_IDS}
 
+    def list_samples(self) -> tuple[list[Sample], list[str]]:
+        """Count portrait images as strays. Those in the download fit their masks at no turn."""
+        samples, strays = super().list_samples()
+        if self.skip_faulty:  # It leaves them out, among the other faulty pairs.
+            return samples, strays
+        kept = []
+        for sample, found in zip(samples, self.survey(samples, Depth.HEADERS), strict=True):
+            if found.fault and self._is_portrait(sample):
+                strays.append(f'{sample["img_path"]}: {_PORTRAIT}')
+            else:
+                kept.append(sample)
+        return kept, strays
+
+    def _is_portrait(self, sample: Sample) -> bool:
+        try:
+            height, width = upright_size(sample['img_path'], self.max_megapixels)
+            mask = upright_size(sample['seg_map_path'], self.max_megapixels)
+        except UserError:  # Another fault, which is reported in its turn.
+            return False
+        return height > width and mask == (width, height)
+
     def expects_strays(self, strays: list[str]) -> bool:
-        """The download has six images without a mask, and six masks without an image."""
-        images = sum(stray.startswith(str(self.folders()[0])) for stray in strays)
-        return max(images, len(strays) - images) <= 6
+        """Downloads have six portrait images, or six without a mask and six masks without one."""
+        images = str(self.folders()[0])
+        kinds = Counter((stray.startswith(images), stray.endswith(_PORTRAIT)) for stray in strays)
+        return all(count <= 6 for count in kinds.values())
 
 
 @DATASETS.register_module()
@@ -262,8 +300,21 @@ class SYNTHIADataset(StreetDataset):
     LAYOUT = 'RGB/ and GT/LABELS/'
     ORIGIN = 'https://synthia-dataset.net/downloads/ (SYNTHIA-RAND-CITYSCAPES)'
     FOLDERS = (('RGB', 'GT/LABELS'), ('RAND_CITYSCAPES/RGB', 'RAND_CITYSCAPES/GT/LABELS'))
-    TABLES = {'': tables.SYNTHIA}
+    TABLES = {'': tables.SYNTHIA, _PREPARED: tables.TRAIN_IDS}
     IDS_IN_RED = True
     ABSENT = ('terrain', 'truck', 'train')
     SPLITS = (None,)
     PARTS = dict(train=[{}], test=[{}])
+
+    def conventions(self) -> dict[str, Any]:
+        """Name the prepared masks only if one is read, so that runs on the originals pool."""
+        conventions = super().conventions()
+        if not self._reads_prepared:
+            del conventions['label_maps'][_PREPARED]
+        return conventions
+
+    @functools.cached_property
+    def _reads_prepared(self) -> bool:
+        folder = self.folders()[1]
+        names = dict(walk(folder, IMAGE_EXTENSIONS)) if folder.is_dir() else {}
+        return any(name.removesuffix(_PREPARED) not in names for name in names)

@@ -1,3 +1,5 @@
+import os
+
 import cv2
 import numpy as np
 import pytest
@@ -143,6 +145,31 @@ def test_bdd100k_skips_its_known_leftovers_and_no_more(images, labels):
         BDD100KDataset(data_root='b')
 
 
+@pytest.mark.parametrize(
+    ('images', 'labels'),
+    [
+        ('10k', 'labels'),
+        ('bdd100k_images_10k/10k', 'bdd100k_seg_maps/labels'),
+        ('images', 'labels'),
+    ],
+)
+def test_bdd100k_leaves_out_its_few_portrait_images_and_no_more(images, labels):
+    def add(name, image):
+        save(f'b/{images}/val/{name}.jpg', image)
+        save(f'b/{labels}/val/{name}_train_id.png', TRAIN_IDS)
+
+    add('sound', IMAGE)
+    for number in range(6):
+        add(number, np.rot90(IMAGE))
+    dataset = BDD100KDataset(data_root='b', pipeline=PIPELINE)
+    assert masks(dataset) == [TRAIN_IDS.tolist()]
+    assert ['portrait' in line for line in dataset.describe()['skipped']] == [True] * 6
+    assert BDD100KDataset(data_root='b', skip_faulty=True).listing() == dataset.listing()
+    add(6, np.rot90(IMAGE))
+    with pytest.raises(UserError, match='(?s)portrait.*--skip-faulty'):
+        BDD100KDataset(data_root='b')
+
+
 @pytest.mark.parametrize('folder', ['labels', 'v1.2/labels', 'v2.0/labels'])
 def test_mapillary_maps_by_the_published_class_names(folder):
     names = (MapillaryDataset_v2 if '2.0' in folder else MapillaryDataset_v1).METAINFO['classes']
@@ -182,3 +209,18 @@ def test_synthia_reads_the_red_channel_of_sixteen_bits():
     dataset = SYNTHIADataset(data_root='s', pipeline=PIPELINE)
     assert masks(dataset)[0][0] == [*range(19), 255, 255]
     assert dataset.metainfo['absent'] == ['terrain', 'truck', 'train']
+
+
+def test_synthia_reads_prepared_masks_where_the_originals_are_gone():
+    save('s/RGB/0.png', IMAGE)
+    original = save('s/GT/LABELS/0.png', IDS * 0 + 3)
+    described = SYNTHIADataset(data_root='s').describe()
+    assert list(described['label_maps']) == ['*']
+    save('s/GT/LABELS/0_labelTrainIds.png', TRAIN_IDS)
+    both = SYNTHIADataset(data_root='s', pipeline=PIPELINE)
+    assert masks(both) == [(IDS * 0).tolist()] and both.describe() == described
+    os.remove(original)
+    prepared = SYNTHIADataset(data_root='s', pipeline=PIPELINE)
+    assert masks(prepared) == [TRAIN_IDS.tolist()]
+    assert '_labelTrainIds' in prepared.describe()['label_maps']
+    assert prepared.metainfo['absent'] == both.metainfo['absent']
