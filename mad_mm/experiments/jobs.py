@@ -1,11 +1,12 @@
 """Starting a sweep's jobs, here or on Slurm, and following them."""
 
+import functools
 import os
 import shutil
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,35 +16,30 @@ import torch
 from mad_mm.apis.work_dir import last_checkpoint
 from mad_mm.engine.signals import StopRequest
 from mad_mm.errors import Interrupted, UserError
+from mad_mm.experiments.local_job import LocalJob
 from mad_mm.experiments.worker import Run, work
 from mad_mm.progress import Progress
-
-_MINUTES = 365 * 24 * 60  # The local executor insists on a limit.
 
 
 def run_all(runs: Sequence[Run], folder: Path, jobs: int, slurm: Mapping[str, Any] | None) -> None:
     """Return when each run has finished or failed. Jobs that die or time out are replaced."""
-    progress = Progress('Runs', len(runs), always=True)
-    while pending := [run for run in runs if run.is_pending()]:
-        before = _marks(pending)
-        with closing(StopRequest()) as stop:
-            stop.listen([])
-            started = _submit(pending, folder / 'jobs', min(jobs, len(pending)), slurm)
-            active = True
-            while active and not stop.signum:
-                time.sleep(1)
-                active = not all(job.done() for job in started)
-                for _ in range(sum(map(Run.is_finished, runs)) - progress.done):
-                    progress.advance()
-        if stop.signum:
-            for job in started:
-                job.cancel()
-            raise Interrupted('The jobs are stopped. The same command goes on.', stop.signum)
-        if _marks(pending) == before:
-            raise UserError(
-                f'The jobs ended with no run done.\nSee their logs in {folder / "jobs"}.'
-            )
-    progress.close()
+    logs = folder / 'jobs'
+    with closing(Progress('Runs', len(runs), always=True)) as progress:
+        while pending := [run for run in runs if run.is_pending()]:
+            before = _marks(pending)
+            with closing(StopRequest()) as stop:
+                stop.listen([])
+                with _running(pending, logs, min(jobs, len(pending)), slurm) as started:
+                    active = True
+                    while active and not stop.signum:
+                        time.sleep(0.5)
+                        active = not all(job.done() for job in started)
+                        for _ in range(sum(map(Run.is_finished, runs)) - progress.done):
+                            progress.advance()
+            if stop.signum:
+                raise Interrupted('The jobs are stopped. The same command goes on.', stop.signum)
+            if _marks(pending) == before:
+                raise UserError(f'The jobs ended with no run done.\nSee their logs in {logs}.')
 
 
 def _marks(runs: Sequence[Run]) -> list[Any]:
@@ -51,16 +47,40 @@ def _marks(runs: Sequence[Run]) -> list[Any]:
     return [(run.is_pending(), last_checkpoint(run.folder)) for run in runs]
 
 
-def _submit(runs: list[Run], logs: Path, jobs: int, slurm: Mapping[str, Any] | None) -> list[Any]:
-    if slurm is not None:
-        return _submit_to_slurm(runs, logs, jobs, slurm)
-    executor, count = submitit.LocalExecutor(logs), torch.cuda.device_count()
-    gpus = os.environ.get('CUDA_VISIBLE_DEVICES', ','.join(map(str, range(count)))).split(',')
-    threads = max(1, torch.get_num_threads() // jobs)
-    executor.update_parameters(timeout_min=_MINUTES)
-    return [
-        executor.submit(work, runs, sys.path, threads, gpus[n % len(gpus)]) for n in range(jobs)
-    ]
+@contextmanager
+def _running(
+    runs: list[Run], logs: Path, jobs: int, slurm: Mapping[str, Any] | None
+) -> Iterator[list[Any]]:
+    """Yield the started jobs. None is left running, however the block ends."""
+    started: list[Any] = []
+    with ExitStack() as local:
+        try:
+            if slurm is None:
+                for number in range(jobs):
+                    job = _start_here(runs, logs, number, jobs)
+                    started.append(local.enter_context(closing(job)))
+            else:
+                started += _submit_to_slurm(runs, logs, jobs, slurm)
+            yield started
+        finally:
+            for unfinished in (one for one in started if not one.done()):
+                unfinished.cancel(check=False)
+
+
+def _start_here(runs: list[Run], logs: Path, number: int, jobs: int) -> LocalJob:
+    """Start a job on its share of the cores, and on one GPU."""
+    present = ','.join(map(str, range(torch.cuda.device_count())))
+    gpus = os.environ.get('CUDA_VISIBLE_DEVICES', present).split(',')
+    # It is set before the process starts, because importing MMEngine settles what CUDA sees.
+    variables = {'CUDA_VISIBLE_DEVICES': gpus[number % len(gpus)].strip()} if any(gpus) else {}
+    call = functools.partial(work, runs, sys.path, max(1, torch.get_num_threads() // jobs))
+    try:
+        return LocalJob(call, logs / f'{os.getpid()}_{number}.log', variables)
+    except OSError as error:
+        raise UserError(
+            f'{logs}: a job cannot be started ({error.strerror}).\n'
+            'Free some space or memory, or pass fewer --jobs.'
+        ) from error
 
 
 def _submit_to_slurm(

@@ -2,7 +2,6 @@
 
 import dataclasses
 import gc
-import os
 import sys
 import traceback
 from collections.abc import Sequence
@@ -40,11 +39,9 @@ class Run:
         return not (self.is_finished() or (self.folder / ERROR_FILE).exists())
 
 
-def work(runs: Sequence[Run], paths: Sequence[str], threads: int = 0, gpu: str = '') -> None:
+def work(runs: Sequence[Run], paths: Sequence[str], threads: int = 0) -> None:
     """Do each run that no other job has taken. ``paths`` are where custom modules are found."""
     sys.path += [path for path in paths if path not in sys.path]
-    if gpu:
-        os.environ['CUDA_VISIBLE_DEVICES'] = gpu
     if threads:
         torch.set_num_threads(threads)
     gc.freeze()

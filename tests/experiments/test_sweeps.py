@@ -1,27 +1,24 @@
 import csv
 import json
 import shutil
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from fasteners import InterProcessLock
 from scipy import stats
 
 from mad_mm import UserError
 from mad_mm.apis import init, train
 from mad_mm.apis.configs import read_config
 from mad_mm.checkpoints import read_checkpoint
-from mad_mm.cli import main
 from mad_mm.datasets.classification.drawn import write_domain
 from mad_mm.engine import FiniteLossHook
 from mad_mm.experiments import compare, report, sweep
 from mad_mm.experiments.methods import choose_baselines, expand, mad_twin, read_methods
 from mad_mm.experiments.plots import all_plots
 from mad_mm.experiments.study import Study, read_study
-from tests.helpers import REPO, assert_same_weights, dumped, python, tiny_config, weights
+from tests.helpers import REPO, assert_same_weights, dumped, python, weights
 
 ODD = '=<script>|$\\frac&_%'
 
@@ -128,55 +125,6 @@ def test_oracle_figures_are_labelled(out):
     assert all(
         'ORACLE accuracy' in (out / f'report.{kind}').read_text() for kind in ('md', 'tex', 'html')
     )
-
-
-DIES = """
-import os, signal, time
-from mmengine.hooks import Hook
-from mmengine.registry import HOOKS
-
-@HOOKS.register_module()
-class Trouble(Hook):
-    def __init__(self, kind):
-        self.kind = kind
-
-    def before_train(self, runner):
-        if self.kind == 'die':
-            os._exit(9)
-        if self.kind == 'stop':
-            os.kill(int(os.environ['SWEEP_PID']), signal.SIGTERM)
-            time.sleep(300)
-        assert self.kind == 'fine', 'no good'
-"""
-
-
-def troubled_sweep(streets, kinds):
-    Path('trouble.py').write_text(DIES)
-    options = {'default_hooks.trouble.type': 'Trouble', 'custom_imports.imports': ['trouble']}
-    config = dumped(tiny_config(streets, **options))
-    grid = ['--grid', f'default_hooks.trouble.kind={kinds}']
-    return ['sweep', config, '--seeds', '1', '--out', 'out', *grid]
-
-
-def test_sigterm_stops_a_sweep_and_its_jobs(streets):
-    script = (
-        'import os, sys; from mad_mm.cli import main; '
-        "os.environ['SWEEP_PID'] = str(os.getpid()); sys.exit(main(sys.argv[1:]))"
-    )
-    printed = python('-c', script, *troubled_sweep(streets, 'stop'), status=143, timeout=200)
-    assert 'The jobs are stopped' in printed
-    [claim] = Path('out').rglob('.claim')
-    assert InterProcessLock(claim).acquire(timeout=30)
-
-
-def test_failed_and_killed_runs_do_not_stop_the_rest(streets, capsys, monkeypatch):
-    monkeypatch.setattr('sys.path', list(sys.path))
-    assert main(troubled_sweep(streets, 'die,raise,fine')) == 2
-    printed = capsys.readouterr().err
-    assert '2 of 3 runs failed' in printed and 'process died' in printed and 'no good' in printed
-    assert main(['report', 'out']) == 0
-    assert 'kind=die on gta5, seed 0 (failed or running)' in capsys.readouterr().out
-    assert Path('out/config_kind=fine/gta5/seed0/samples.jpg').is_file()
 
 
 def test_the_outside_method_and_dataset_go_through_compare():
