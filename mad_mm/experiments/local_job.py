@@ -68,7 +68,10 @@ def _serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     sys.path[:], call = pickle.load(pipe)
     threading.Thread(target=_end_with, args=[pipe], daemon=True).start()
-    pickle.loads(call)()
+    try:
+        pickle.loads(call)()
+    finally:  # A run that saw Ctrl-C itself is done before the parent's signal comes.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
 def _interrupt(signum: int, frame: Any) -> None:
