@@ -3,6 +3,7 @@
 A patch only turns a crash into the right result. Nothing that works in stock code changes.
 """
 
+import argparse
 import functools
 import importlib.machinery
 import importlib.util
@@ -97,6 +98,7 @@ def stock_checkpoint_globals() -> list[Any]:
     rebuilders: list[Any] = [np.zeros(0).__reduce__()[0], np.float64(0).__reduce__()[0]]
     return [
         HistoryBuffer,
+        argparse.Namespace,  # Plain values, which many published backbones' files hold.
         (_history_statistic, 'builtins.getattr'),
         np.ndarray,
         np.dtype,
