@@ -99,7 +99,7 @@ def test_predict_check_and_onnx_use_the_configs_loader(bands):
         for source, mask in predict(*model, 'data/val/images', 'out').items():
             expected = np.array(Image.open(Path('scored/data', Path(source).name)))
             assert expected.any() and (expected == Image.open(mask)).all()
-    picture = np.array(check(config)['data test'].pictures[0][1])
+    picture = np.array(check(config)['data val'].pictures[0][1])
     assert bands == 4 or np.ptp(picture) > 100
     if onnx:
         import onnxruntime
@@ -160,7 +160,8 @@ from mmseg.registry import MODELS
 
 @MODELS.register_module(force=True)
 class BuggyHead(FCNHead):
-    def __init__(self, in_channels, in_index, channels, num_classes, norm_cfg, dropout_ratio, num_convs):
+    def __init__(self, in_channels, in_index, channels, num_classes, norm_cfg,
+                 dropout_ratio, num_convs):
         channels + 'wide'
 """
 
