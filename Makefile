@@ -2,7 +2,7 @@ PYTHON ?= python3
 PYTHON310 ?= python3.10
 PYTEST = -m pytest -q --numprocesses auto --maxprocesses 4
 
-.PHONY: install demo test test-slow test-onedl test-oldest bench results lint
+.PHONY: install demo test test-fast test-slow test-onedl test-oldest bench results lint
 
 install: .venv/installed
 
@@ -11,6 +11,9 @@ demo: install
 
 test: install
 	.venv/bin/python $(PYTEST)
+
+test-fast: install
+	.venv/bin/python -m pytest -q $(addprefix tests/,nn formats datasets evaluation config)
 
 test-slow: install
 	.venv/bin/python $(PYTEST) -m slow

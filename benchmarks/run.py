@@ -205,7 +205,7 @@ if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('parts', nargs='*', help=', '.join(parts))
     chosen = parser.parse_args().parts or parts
-    warnings.simplefilter('ignore')
+    warnings.filterwarnings('ignore', category=UserWarning, module='mmseg')  # Its routine advice.
     logging.disable(logging.WARNING)
     init_default_scope('mmseg')
     torch.manual_seed(0)

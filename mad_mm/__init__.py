@@ -5,6 +5,7 @@ Importing this package loads neither PyTorch nor OpenMMLab.
 
 from pathlib import Path
 
+import mad_mm.moved  # noqa: F401  (It keeps the imports of earlier releases working.)
 from mad_mm.errors import UserError
 
 __version__ = '0.1.0'
@@ -12,7 +13,15 @@ __all__ = ['UserError', '__version__', 'config_path']
 
 
 def config_path(name: str) -> str:
-    """Return the file of a shipped config, such as ``'mad/dsu_gta2city'``."""
+    """Return the file of a shipped config.
+
+    Args:
+        name: Its folder and name below ``configs/``.
+
+    Example:
+        >>> Path(config_path('mad/dsu_gta2city')).name
+        'dsu_gta2city.py'
+    """
     package = Path(__file__).parent
     # A wheel holds the configs inside the package, a checkout beside it.
     root = package / 'configs' if (package / 'configs').is_dir() else package.parent / 'configs'

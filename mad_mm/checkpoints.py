@@ -1,14 +1,17 @@
 """Reading checkpoints without running code, and making ones that hold only plain values."""
 
+import os
 import pickle
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from mmengine.runner import CheckpointLoader
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -17,6 +20,8 @@ from mad_mm.errors import UserError, abridge
 
 FORMAT = 1
 FORMAT_KEY = 'mad_mm_format'
+USE_ITS_CONFIG = 'Use the config that it was trained with: its work folder has a copy.'
+_FORCED, _FORBIDDEN = 'TORCH_FORCE_WEIGHTS_ONLY_LOAD', 'TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD'
 _USUAL_KEYS = ('model', 'model_state_dict', 'model_state', 'module', 'net', 'network')
 
 
@@ -56,6 +61,25 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
     content['state_dict'] = {key.removeprefix('module.'): value for key, value in weights.items()}
     # Some stock backbones, such as PIDNet, look for weights only at the top of such a file.
     return {**content['state_dict'], **content} if bare else content
+
+
+@contextmanager
+def safe_loading() -> Iterator[None]:
+    """Make every checkpoint that MMEngine reads in this block load with ``weights_only=True``."""
+
+    def load_from_mad_mm(filename: str, map_location: Any = None) -> dict[str, Any]:
+        return read_checkpoint(filename)
+
+    stock = CheckpointLoader._get_checkpoint_loader('')
+    variables = {name: os.environ.pop(name) for name in (_FORCED, _FORBIDDEN) if name in os.environ}
+    CheckpointLoader.register_scheme('', load_from_mad_mm, force=True)
+    os.environ[_FORCED] = '1'  # For the loaders of URLs.
+    try:
+        yield
+    finally:
+        CheckpointLoader.register_scheme('', stock, force=True)
+        del os.environ[_FORCED]
+        os.environ.update(variables)
 
 
 def _check_sums(path: Path) -> None:
@@ -135,3 +159,11 @@ def refuse_misfits(path: str | Path, found: Mapping[str, str], remedy: str) -> N
     if found:
         reasons = abridge([f'{key} {reason}' for key, reason in found.items()], 3, '; ')
         raise UserError(f'{path}: is for another model: {reasons}.\n{remedy}')
+
+
+def completed(model: nn.Module, weights: dict[str, Any]) -> dict[str, Any]:
+    """Return the model's state, with every one of ``weights`` that fits in place of its own."""
+    return {
+        key: weights[key] if key in weights and weights[key].shape == own.shape else own
+        for key, own in model.state_dict().items()
+    }

@@ -20,6 +20,7 @@ from mmengine.config import config as config_module
 from mmengine.config.utils import MODULE2PACKAGE
 from mmengine.dataset import ConcatDataset
 from mmengine.logging import HistoryBuffer, MMLogger
+from mmengine.runner import CheckpointLoader
 from torch import Tensor
 
 from mad_mm.errors import UserError
@@ -37,6 +38,7 @@ def patch_stack() -> None:
     vars(config_module)['open'] = _open_past_any_mark
     MMLogger.__init__ = _logging_in_utf8(MMLogger.__init__)
     ConcatDataset.__init__ = _joining_domains(ConcatDataset.__init__)
+    CheckpointLoader.load_checkpoint = _announcing_to_the_log(CheckpointLoader.load_checkpoint)
     if HAS_SAFE_LOADING:
         torch.serialization.add_safe_globals(stock_checkpoint_globals())
 
@@ -57,6 +59,17 @@ def _logging_in_utf8(construct: Callable[..., None]) -> Callable[..., None]:
                 handler.stream.reconfigure(encoding='utf-8', errors='backslashreplace')
 
     return patched
+
+
+def _announcing_to_the_log(load: Callable[..., Any]) -> Any:
+    """MMEngine prints each load past its own logger, which would tear our commands' console."""
+
+    @functools.wraps(load)
+    def patched(filename: str, map_location: Any = None, logger: Any = 'current') -> Any:
+        ours = CheckpointLoader._get_checkpoint_loader('').__module__.startswith('mad_mm.')
+        return load(filename, map_location, 'current' if ours else logger)
+
+    return staticmethod(patched)
 
 
 def _joining_domains(construct: Callable[..., None]) -> Callable[..., None]:

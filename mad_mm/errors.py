@@ -1,5 +1,15 @@
 """The errors that the command line prints without a traceback."""
 
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_STACK = ('mad_mm', 'mmengine', 'mmcv', 'mmseg', 'mmdet', 'mmpretrain', 'torch')
+_REJECTIONS = (LookupError, TypeError, ValueError, AssertionError, ImportError, OSError)
+
 
 class UserError(ValueError):
     """A mistake that the user can mend. The message names the file, the cause and the remedy."""
@@ -25,3 +35,34 @@ def abridge(items: list[str], limit: int = 5, separator: str = ', ') -> str:
     """Join the first few items, and say how many more there are."""
     more = [f'and {len(items) - limit:,} more'] if len(items) > limit else []
     return separator.join(items[:limit] + more)
+
+
+@contextmanager
+def blame_config(
+    path: str | Path | None, errors: tuple[type[Exception], ...] = _REJECTIONS
+) -> Iterator[None]:
+    """Report the errors by which OpenMMLab rejects a config as the user's to mend."""
+    try:
+        yield
+    except UserError:
+        raise
+    except errors as error:
+        if os.environ.get('MAD_MM_DEBUG') or _arose_in_a_users_module(error):
+            raise
+        cause = ' '.join(str(error).split()).partition(' More details can be found')[0]
+        cause = cause or str(traceback.extract_tb(error.__traceback__)[-1].line)
+        raise UserError(
+            f'{path}: {type(error).__name__}: {cause}\n'
+            'Correct the config or --cfg-options. MAD_MM_DEBUG=1 shows the traceback.'
+        ) from error
+
+
+def _arose_in_a_users_module(error: BaseException) -> bool:
+    """Tell whether the error passed through code that is neither a library's nor a config's."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        package = frame.f_globals.get('__name__', '').partition('.')[0]
+        if package and package not in _STACK and package not in sys.stdlib_module_names:
+            built = frame.f_back is not None and frame.f_back.f_code.co_name == 'build_from_cfg'
+            if built or 'site-packages' not in frame.f_code.co_filename:
+                return True
+    return False

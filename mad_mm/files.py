@@ -90,6 +90,11 @@ def write_csv(path: str | Path, rows: Iterable[Iterable[object]]) -> None:
         scratch.write_bytes(text.getvalue().encode(errors='backslashreplace'))
 
 
+def absolute(place: str | Path) -> Path:
+    """Return a path as the user meant it, with no ``~`` or ``..``, and with its links kept."""
+    return Path(os.path.abspath(os.path.expanduser(place)))
+
+
 def cache_dir() -> Path:
     """Return ``MAD_MM_CACHE``, or else the user's cache folder."""
     return Path(os.environ.get('MAD_MM_CACHE') or platformdirs.user_cache_dir('mad-mm'))

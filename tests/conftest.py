@@ -7,14 +7,28 @@ import torch
 from mmengine.registry import init_default_scope
 
 from mad_mm.apis import train
-from mad_mm.datasets import drawn_streets
-from tests.helpers import tiny_config
+from mad_mm.datasets.segmentation import drawn_streets
+from tests.helpers import ForkedJob, tiny_config
 
 REAL_DATA = Path(os.environ['MAD_MM_DATA']).absolute() if os.environ.get('MAD_MM_DATA') else None
 # Tests run side by side, on tensors too small to gain from threads.
 os.environ['OMP_NUM_THREADS'] = '1'
 torch.set_num_threads(1)
 gc.freeze()
+
+
+@pytest.fixture(scope='session', autouse=True)
+def quick_processes(tmp_path_factory):
+    """Fork a sweep's jobs, and hide transformers from new interpreters.
+
+    MMEngine imports it for one optimizer, which doubles the time that they take to start.
+    """
+    folder = tmp_path_factory.mktemp('lean')
+    (folder / 'transformers.py').write_text('raise ImportError')
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv('PYTHONPATH', str(folder))
+        patch.setattr('mad_mm.experiments.jobs.LocalJob', ForkedJob)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -1,10 +1,13 @@
 """Small configs, files and processes that many tests need."""
 
 import json
+import multiprocessing
 import os
 import socket
 import subprocess
 import sys
+import traceback
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -112,6 +115,42 @@ def python(*arguments, status=0, **options):
     return done.stdout + done.stderr
 
 
+def forked(function, *arguments, status=0):
+    """Call a function in a copy of this process, which imports nothing. Returns what it printed."""
+
+    def call():
+        with open(log, 'w') as output, redirect_stdout(output), redirect_stderr(output):
+            try:
+                sys.exit(function(*arguments))
+            except Exception:
+                traceback.print_exc()
+                sys.exit(1)
+
+    log = Path(f'printed_{os.getpid()}.txt').absolute()
+    child = multiprocessing.get_context('fork').Process(target=call)
+    child.start()
+    child.join()
+    assert child.exitcode == status, log.read_text()
+    return log.read_text()
+
+
+class ForkedJob:
+    """A sweep's local job as a copy of this process. test_jobs.py tests the real one."""
+
+    def __init__(self, call, log, variables):
+        self.process = multiprocessing.get_context('fork').Process(target=call)
+        self.process.start()
+
+    def done(self):
+        return not self.process.is_alive()
+
+    def cancel(self, check=False):
+        self.process.terminate()
+
+    def close(self):
+        self.process.join()
+
+
 def stock_environment(folder, *, without_us=False):
     """Variables under which MMSeg imports as it does on a compiled mmcv, with no help from us."""
     folder = Path(folder).absolute()
@@ -119,7 +158,8 @@ def stock_environment(folder, *, without_us=False):
     block = "sys.modules['mad_mm'] = None\n" if without_us else ''
     (folder / 'sitecustomize.py').write_text(_COMPILED_OPS + block)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ['PATH']])
-    return {**os.environ, 'PYTHONPATH': str(folder), 'PATH': path}
+    modules = os.pathsep.join([str(folder), os.environ['PYTHONPATH']])
+    return {**os.environ, 'PYTHONPATH': modules, 'PATH': path}
 
 
 _COMPILED_OPS = """

@@ -50,7 +50,7 @@ def test_an_old_torch_and_missing_ops_are_limits_not_faults():
 def test_the_command_on_this_stack_and_on_a_broken_one():
     assert 'No fault found' in python('-m', 'mad_mm', 'doctor')
     Path('cv2.py').write_text('raise ImportError("libGL.so.1: cannot open shared object file")')
-    broken = {**os.environ, 'PYTHONPATH': os.getcwd()}
+    broken = {**os.environ, 'PYTHONPATH': os.pathsep.join([os.getcwd(), os.environ['PYTHONPATH']])}
     assert 'install opencv-python-headless' in python(
         '-m', 'mad_mm', 'doctor', status=2, env=broken
     )

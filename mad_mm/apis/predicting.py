@@ -1,34 +1,19 @@
-"""``predict``: a trained model's answers for unlabelled inputs."""
+"""``predict``."""
 
-import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import torch
-from mmengine.dataset import Compose, pseudo_collate
-from mmengine.device import get_device
-
-from mad_mm.apis.configs import ConfigLike, blame_config, read_config
-from mad_mm.apis.inputs import named_files
-from mad_mm.apis.loading import class_meta, inference_pipeline, load_model, uses_our_loaders
-from mad_mm.apis.predicted_classes import read_inputs, write_classes
-from mad_mm.apis.predicted_masks import write_masks
-from mad_mm.apis.quiet import quietly
-from mad_mm.datasets.configs import all_datasets, data_places, leaves
-from mad_mm.datasets.images import MAX_MEGAPIXELS, upright_size
-from mad_mm.datasets.listing import IMAGE_EXTENSIONS
-from mad_mm.datasets.stock import load_with
-from mad_mm.datasets.survey import Sample
-from mad_mm.datasets.transforms import with_our_loaders
-from mad_mm.errors import BrokenFileError, UserError
-from mad_mm.models.classification import Classifier
-from mad_mm.registry import type_name
+from mad_mm.config.reading import ConfigLike, read_config
+from mad_mm.errors import UserError
+from mad_mm.files import absolute
+from mad_mm.formats.base import MAX_MEGAPIXELS
+from mad_mm.inference.trained import TrainedModel
+from mad_mm.runs.quiet import quietly
+from mad_mm.tasks import task_of
 
 
 @quietly()
-@torch.no_grad()
 def predict(
     config: ConfigLike,
     checkpoint: str | Path,
@@ -42,62 +27,37 @@ def predict(
     max_megapixels: float | None = None,
     cfg_options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Predict for files and folders and, with a model of raw text, for ``texts``.
+    """Predict for inputs that have no labels.
 
-    Segmentation writes ``masks/`` and ``overlays/``, and returns each image's mask file. A mask
-    holds positions in the class list or, with ``label_ids``, Cityscapes' label ids. A classifier
-    writes ``predictions.csv``, and returns each input's class.
+    Args:
+        config: The config that the model was trained with, or an export's ``model.py``.
+        checkpoint: Its weights.
+        inputs: Files and folders of what the model was trained on.
+        out: The folder for ``masks/`` and ``overlays/``, or for a classifier's
+            ``predictions.csv``. Without it, a classifier's answers are printed.
+        texts: Texts to classify, with a model of raw text.
+        label_ids: Puts Cityscapes' label ids into the masks, in place of positions in the classes.
+        text_column: The column of a table that holds the texts. By default it is the source's.
+        up: The axis that points up in the clouds, ``'z'`` or ``'y'``. By default, the source's.
+        max_megapixels: The size past which an image is refused. By default it is 100.
+        cfg_options: Settings by their dotted names. They are applied last.
+
+    Returns:
+        Each image's mask file, or each input's class.
+
+    Example:
+        >>> predict('reviews.py', 'run/iter_20.pth', texts=['awful, poor and dull'])
+        {'awful, poor and dull': 'negative'}
     """
-    config, limit = read_config(config, cfg_options), max_megapixels or MAX_MEGAPIXELS
-    inputs = [inputs] if isinstance(inputs, str | Path) else inputs
+    config = read_config(config, cfg_options)
+    places = [absolute(one) for one in ([inputs] if isinstance(inputs, str | Path) else inputs)]
     texts = [texts] if isinstance(texts, str) else texts
-    if not (inputs or texts):
+    if not (places or texts):
         raise UserError('There is nothing to predict for.\nGive files, folders or --text.')
-    model, meta = load_model(config, checkpoint)
-    model, classes = model.to(get_device()), class_meta(config, meta)
-    steps = inference_pipeline(config)
-    with blame_config(config.filename):
-        ours = uses_our_loaders(config)
-        pipeline = Compose(with_our_loaders(steps) if ours else steps)
-        read = [*data_places(config), *(Path(one).expanduser() for one in inputs)]
-
-    def infer(samples: list[Sample]) -> list[Any]:
-        return model.test_step(pseudo_collate([pipeline(dict(sample)) for sample in samples]))
-
-    task = _task(model, steps)
-    if texts and task != 'text':
-        raise UserError(f'--text needs a model trained on raw text, and this one is for {task}.')
-    if task == 'segmentation':
-        if not out:
-            raise UserError('The masks have nowhere to go.\nPass --out DIR.')
-        suffixes = [d['img_suffix'] for d in all_datasets(config) if d.get('img_suffix')]
-        own = [os.path.splitext(f'a{suffix}')[1].lower() for suffix in suffixes]
-        files = named_files(inputs, list(dict.fromkeys([*IMAGE_EXTENSIONS, *own])))
-        for path in files.values():
-            with suppress(*([] if ours else [BrokenFileError])):  # Its own loader may read it.
-                upright_size(path, limit)
-
-        def load(path: str) -> Any:
-            return load_with(pipeline.transforms[0], dict(img_path=path, max_megapixels=limit))[
-                'img'
-            ]
-
-        options: Any = dict(read=read, label_ids=label_ids, limit=limit)
-        return write_masks(infer, load, classes, files, out, **options)
-    if label_ids:
-        raise UserError('--label-ids is for segmentation.')
-    source: Sample = next(iter(leaves(config.get('train_dataloader'))), {})
-    reading = dict(up=up or source.get('up', 'z'), max_megapixels=limit)
-    column = text_column or source.get('text_column', 'text')
-    samples: list[Sample] = [{'name': text, 'text': text} for text in texts]
-    samples += [one | reading for one in read_inputs(task, inputs, column)] if inputs else []
-    return write_classes(infer, classes['classes'], samples, out, read)
-
-
-def _task(model: Any, steps: list[dict[str, Any]]) -> str:
-    """Tell what a model takes. An exported config has no reader to ask."""
-    if not isinstance(model, Classifier):
-        return 'segmentation'
-    if model.data_preprocessor.TAKES_TEXT:
-        return 'text'
-    return {'LoadPoints': 'points', 'PackClsInputs': 'counts'}.get(type_name(steps[0]), 'images')
+    task = task_of(config)
+    task.refuse_other_flags(texts=texts, label_ids=label_ids)
+    limit = max_megapixels or MAX_MEGAPIXELS
+    flags = dict(texts=texts, label_ids=label_ids, text_column=text_column, up=up)
+    options = {name: value for name, value in flags.items() if value} | {'max_megapixels': limit}
+    model = TrainedModel(config, checkpoint)
+    return task.predict(model, places, absolute(out) if out else None, options)

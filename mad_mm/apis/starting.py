@@ -1,20 +1,18 @@
-"""``init``: a short, commented config for a user's own data."""
+"""``init``."""
 
+import importlib.util
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mad_mm.apis.quiet import quietly
-from mad_mm.apis.starters.classification import READERS, classification_config
-from mad_mm.apis.starters.segmentation import segmentation_config
-from mad_mm.apis.starters.writing import Place, absolute
+from mad_mm.config.reading import look_for_modules_beside
+from mad_mm.config.starter import starter_text
+from mad_mm.console import say
 from mad_mm.errors import UserError
 from mad_mm.files import write_text
-from mad_mm.models.foundation.base import check_packages
-from mad_mm.progress import say
-
-_MODEL_TASKS = dict(dinov2=('segmentation', 'images'), encoder=('text',))
-_FLAG_TASKS = dict(text_column='text', label_column='text', up='points')
+from mad_mm.runs.quiet import quietly
+from mad_mm.tasks import task_named
+from mad_mm.tasks.base import Place, Request, Task
 
 
 @quietly()
@@ -35,54 +33,56 @@ def init(
     data_root: Place | None = None,
     data: Mapping[str, Place] | None = None,
 ) -> Path:
-    """Write the config, and return its path. ``label_maps`` is keyed by the places as given."""
+    """Write a short, commented config for your own data.
+
+    Args:
+        config: The file to write. It must not exist.
+        source: The folder or table to train on.
+        targets: The folders or tables to score, or the names of known street datasets.
+        task: ``'segmentation'``, ``'images'``, ``'text'`` or ``'points'``. A task of your own is
+            imported from the module of its name.
+        model: ``'small'``, or the frozen ``'dinov2'`` for pictures or ``'encoder'`` for text.
+        classes: The names of the classes, in order. A classifier takes the source's by default.
+        val: The source's validation part. By default a tenth of the source is held out.
+        pretrained: Starts from pretrained weights where they can be had.
+        label_maps: For a folder as given above, the class of each id or colour in its masks.
+        text_column, label_column: The columns of a table. By default they are text and label.
+        up: The axis that points up in the clouds, ``'z'`` or ``'y'``.
+        data_root, data: Where known datasets lie, as in :func:`load_config`.
+
+    Returns:
+        The config's path.
+
+    Example:
+        >>> init('moods.py', task='text', source='home.csv', targets=['away.csv']).name
+        'moods.py'
+    """
     path = Path(config)
     if path.exists() or path.suffix != '.py':
         raise UserError(f'{path}: exists, or does not end in .py.\nChoose another name.')
-    places = [absolute(place).resolve() for place in (source, *filter(None, [val]), *targets)]
-    if len(set(places)) < len(places):
-        raise UserError(
-            'The source, its validation and each target must be different folders or files.'
-        )
-    given = dict(text_column=text_column, label_column=label_column, up=up)
-    reading = {name: value for name, value in given.items() if value}
-    for name in reading:
-        if task != _FLAG_TASKS[name]:
-            raise UserError(f'--{name.replace("_", "-")} is for --task {_FLAG_TASKS[name]}.')
-
-    if model != 'small':
-        if task not in _MODEL_TASKS.get(model, ()) or not pretrained:
-            raise UserError(
-                '--model dinov2 is for segmentation and images, and --model encoder for --task '
-                'text. Both are pretrained.'
-            )
-        check_packages()
-
-    domains = source, val, targets, classes
-    if task == 'segmentation':
-        text = segmentation_config(
-            *domains,
-            model=model,
-            pretrained=pretrained,
-            label_maps=label_maps or {},
-            data_root=data_root,
-            data=data or {},
-        )
-    elif task not in READERS:
-        raise UserError(f'The task is segmentation, {", ".join(READERS)}, but not {task!r}.')
-    elif label_maps:
-        raise UserError('--label-map is for segmentation.\nRename the classes in the data.')
-    else:
-        text = classification_config(
-            *domains, task=task, model=model, pretrained=pretrained, reading=reading
-        )
-    write_text(path, text)
+    if task not in Task.registered and task.isidentifier():
+        look_for_modules_beside(path)
+        if importlib.util.find_spec(task):
+            importlib.import_module(task)
+    flags = dict(label_maps=label_maps, text_column=text_column, label_column=label_column, up=up)
+    task_named(task).refuse_other_flags(**flags)
+    options = {k: v for k, v in dict(flags, data_root=data_root, data=data).items() if v}
+    request = Request(source, targets, val, classes, model, pretrained, options)
+    write_text(path, starter_text(task_named(task), request))
     say(f'Wrote {path}. Next:\n  mad-mm check {path}\n  mad-mm train {path}')
     return path
 
 
 def parse_label_map(text: str) -> dict[int | str, str | None]:
-    """Read ``0=ground,255=disc,128=``. A value with no class is ignored."""
+    """Read the text of ``--label-map``.
+
+    Args:
+        text: Pairs of an id or a ``#rrggbb`` colour and its class. One with no class is ignored.
+
+    Example:
+        >>> parse_label_map('0=ground,255=disc,128=')
+        {0: 'ground', 255: 'disc', 128: None}
+    """
     pairs = [[side.strip() for side in item.split('=', 1)] for item in text.split(',')]
     if any(len(pair) < 2 for pair in pairs) or len(dict(pairs)) < len(pairs):
         raise UserError(f'--label-map {text!r} must be VALUE=CLASS,..., with each value once.')

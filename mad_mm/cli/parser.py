@@ -170,6 +170,8 @@ def _runs(parser: ArgumentParser) -> None:
 
 
 def _pace(parser: ArgumentParser) -> None:
+    text = 'add a training method, such as augmix or mad; repeatable'
+    parser.add_argument('--method', dest='methods', metavar='NAME', help=text, **_REPEATED)
     parser.add_argument('--amp', action='store_true', help='train in mixed precision')
     parser.add_argument('--fast', action='store_true', help='use what speeds this hardware up')
     parser.add_argument(
@@ -190,8 +192,8 @@ def _options(parser: ArgumentParser) -> None:
 
 
 def _task(parser: ArgumentParser) -> None:
-    tasks = ['segmentation', 'images', 'text', 'points']
-    parser.add_argument('--task', choices=tasks, default=tasks[0])
+    text = 'segmentation (the default), images, text, points, or the module of your own'
+    parser.add_argument('--task', default='segmentation', metavar='NAME', help=text)
 
 
 def _reading(parser: ArgumentParser) -> None:

@@ -4,9 +4,9 @@ import mad_mm.registry  # noqa: F401  (MMSeg may not import before the stack is 
 from mad_mm.datasets import classification
 from mad_mm.datasets.base import DomainDataset
 from mad_mm.datasets.domains import Domains
-from mad_mm.datasets.folders import SegFolderDataset
 from mad_mm.datasets.samplers import ClassBalancedSampler
-from mad_mm.datasets.streets import (
+from mad_mm.datasets.segmentation.folders import SegFolderDataset
+from mad_mm.datasets.segmentation.streets import (
     ACDCDataset,
     BDD100KDataset,
     CamVidDataset,

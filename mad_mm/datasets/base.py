@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 
 from mmengine.dataset import BaseDataset
 
-from mad_mm.datasets.images import MAX_MEGAPIXELS
 from mad_mm.datasets.survey import Depth, Finding, Sample, survey
 from mad_mm.errors import UserError, abridge
+from mad_mm.formats.base import MAX_MEGAPIXELS
 
 
 class DomainDataset(BaseDataset):
@@ -20,11 +20,13 @@ class DomainDataset(BaseDataset):
     A known dataset names its ``FOLDER`` under the data root, and says where to get it in
     ``ORIGIN``. ``PARTS`` gives the arguments that select its training part, its validation part
     if it has one, and the parts that are scored when it is a target. A dataset of several
-    ``DOMAINS`` reads the one that ``domain`` names.
+    ``DOMAINS`` reads the one that ``domain`` names, and they may ``TAKE_TURNS`` as the source.
+    ``TASK`` names the task that its samples are for. ``IN_MEMORY`` says that listing reads them.
     """
 
     TASK: ClassVar[str] = 'segmentation'
     IN_MEMORY: ClassVar[bool] = False
+    TAKE_TURNS: ClassVar[bool] = False
     FOLDER: ClassVar[str] = ''
     DOMAINS: ClassVar[tuple[str, ...]] = ()
     LAYOUT: ClassVar[str] = ''
@@ -146,6 +148,15 @@ class DomainDataset(BaseDataset):
         info = self.get_data_info(idx)
         tags = {'domain': self.domain, 'name': info['name']}
         return tag(self.pipeline({**info, 'max_megapixels': self.max_megapixels}), **tags)
+
+
+def checked_classes(classes: Sequence[str], limit: int) -> list[str]:
+    """Return the class names as a list, or refuse them."""
+    names = [] if isinstance(classes, str) else list(classes)
+    named = all(isinstance(name, str) and name for name in names)
+    if not (named and 2 <= len(names) <= limit and len(set(names)) == len(names)):
+        raise UserError(f'classes must be 2 to {limit} different names, but is {classes!r:.200}.')
+    return names
 
 
 def default_data_root() -> Path:

@@ -10,6 +10,7 @@ from mmengine import Config
 from mmengine.registry import DATASETS
 
 from mad_mm.datasets.domains import reader_of
+from mad_mm.errors import UserError
 from mad_mm.registry import type_name
 
 LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
@@ -76,3 +77,25 @@ def data_places(config: Config) -> Iterator[Path]:
             root = Path(dataset.get('data_root') or '')
             prefixes = (dataset.get('data_prefix') or {}).values()
             yield from (root / one for one in prefixes if one or not dataset.get('ann_file'))
+
+
+def inference_pipeline(config: Config, *, annotations: bool = False) -> list[dict[str, Any]]:
+    """Return the steps that the test set goes through."""
+    settings = config.to_dict()
+    dataset = (settings.get('test_dataloader') or {}).get('dataset') or {}
+    found = [part.get('pipeline') for part in (dataset, *leaves(dataset))]
+    steps = next(filter(None, [*found, settings.get('test_pipeline')]), None)
+    if any(type_name(step) == 'TestTimeAug' for step in steps or ()):
+        steps = settings.get('test_pipeline')
+    if not steps:
+        raise UserError(f'{config.filename}: has no test pipeline.\nGive it test_pipeline.')
+    return [step for step in steps if annotations or type_name(step) != 'LoadAnnotations']
+
+
+def uses_our_loaders(config: Config) -> bool:
+    """Tell whether the test set is read by one of our readers, and not by the config's loader."""
+    if scored := [one for one in leaves(config.get('test_dataloader')) if 'type' in one]:
+        return reader_of(scored[0]) is not None
+    # An export names no dataset. Ours stand in for the stock loader at its defaults.
+    first = inference_pipeline(config)[0]
+    return first.get('color_type', 'color') == 'color' and 'imdecode_backend' not in first

@@ -84,7 +84,7 @@ def reader_of(config: dict[str, Any]) -> type[DomainDataset] | None:
 def known_domains() -> dict[str, type[DomainDataset]]:
     """Return the reader of each segmentation dataset that a flag can name."""
     readers = [reader for reader in DATASETS.module_dict.values() if getattr(reader, 'FOLDER', '')]
-    readers = [reader for reader in readers if reader.TASK == 'segmentation']
+    readers = [reader for reader in readers if not reader.TAKE_TURNS]
     return {name: reader for reader in readers for name in (reader.FOLDER, *reader.DOMAINS)}
 
 

@@ -8,8 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from mad_mm.errors import UserError
-
-IMAGE_EXTENSIONS = ('.png', '.jpg', '.jpeg', '.bmp', '.tif', '.tiff', '.webp', '.ppm', '.pgm')
+from mad_mm.formats.text import read_text
 
 
 def is_litter(name: str) -> bool:
@@ -42,16 +41,6 @@ def walk(folder: str | Path, extensions: Collection[str]) -> Iterator[tuple[str,
                 yield normal(prefix + stem), entry.path
 
     return visit(str(folder), '', ())
-
-
-def read_text(path: str | Path) -> str:
-    """Read a UTF-8 file, with or without a byte-order mark."""
-    try:
-        return Path(path).read_text(encoding='utf-8-sig')
-    except OSError as error:
-        raise UserError(f'{path}: cannot be read ({error.strerror}).\nCheck the path.') from error
-    except UnicodeDecodeError as error:
-        raise UserError(f'{path}: is not UTF-8 text.\nSave it again as UTF-8.') from error
 
 
 def read_lines(path: str | Path) -> list[str]:

@@ -10,9 +10,10 @@ from mmcv import rescale_size
 from mmcv.transforms import BaseTransform
 from mmseg.datasets.transforms import Resize
 
-from mad_mm.datasets.images import MAX_MEGAPIXELS, read_image
-from mad_mm.datasets.labels import needs_resizing
+from mad_mm.datasets.segmentation.labels import needs_resizing
 from mad_mm.errors import UserError
+from mad_mm.formats import read_image
+from mad_mm.formats.base import MAX_MEGAPIXELS
 from mad_mm.registry import TRANSFORMS, type_name
 
 

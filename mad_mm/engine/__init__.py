@@ -1,16 +1,16 @@
 """Hooks, loops and wrappers. All behaviour lives in these, so any ``Runner`` can use it."""
 
-from mad_mm.engine.checkpoint_hook import CheckpointHook
-from mad_mm.engine.finite_hook import FiniteLossHook
-from mad_mm.engine.painting_hook import PaintingHook
-from mad_mm.engine.progress_hook import ProgressHook
-from mad_mm.engine.results_hook import ResultsHook
-from mad_mm.engine.scoring_loops import TestLoop, ValLoop
-from mad_mm.engine.speed_hooks import ChannelsLastHook, FoldNormHook
-from mad_mm.engine.stage_hook import MADStageHook
-from mad_mm.engine.style_hook import StyleHook
-from mad_mm.engine.train_loops import EpochLoop, StepLoop
-from mad_mm.engine.vocabulary_hook import VocabularyHook
+from mad_mm.engine.hooks.checkpoint import CheckpointHook
+from mad_mm.engine.hooks.finite import FiniteLossHook
+from mad_mm.engine.hooks.painting import PaintingHook
+from mad_mm.engine.hooks.progress import ProgressHook
+from mad_mm.engine.hooks.results import ResultsHook
+from mad_mm.engine.hooks.speed import ChannelsLastHook, FoldNormHook
+from mad_mm.engine.hooks.stage import MADStageHook
+from mad_mm.engine.hooks.style import StyleHook
+from mad_mm.engine.hooks.vocabulary import VocabularyHook
+from mad_mm.engine.loops.scoring import TestLoop, ValLoop
+from mad_mm.engine.loops.training import EpochLoop, StepLoop
 from mad_mm.engine.wrappers import CPUAmpOptimWrapper, CPUDistributedDataParallel
 
 __all__ = [

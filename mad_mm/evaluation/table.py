@@ -1,20 +1,10 @@
 """Scores as a table for the console."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from prettytable import PrettyTable
-
+from mad_mm.console import new_table
 from mad_mm.evaluation.record import collapses
 from mad_mm.evaluation.scores import HEADLINES
-
-
-def new_table(header: Sequence[str]) -> PrettyTable:
-    """Return a table whose first column is text and whose others are figures."""
-    table = PrettyTable(header=False, align='r')
-    table.add_row(list(header), divider=True)
-    table.align[table.field_names[0]] = 'l'
-    return table
 
 
 def score_table(results: dict[str, Any]) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 
 from mmengine import Config
 
-from mad_mm.apis.configs import read_config
-from mad_mm.apis.quick_check import build_dataset
+from mad_mm.config.reading import read_config
+from mad_mm.config.validation import build_dataset
 from mad_mm.datasets.digests import content_digest
 from mad_mm.engine.experiment import DIGEST, differences, scoring_settings, settings_of
 from mad_mm.errors import UserError, abridge

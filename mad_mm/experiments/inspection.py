@@ -1,28 +1,24 @@
 """What a finished run shows besides its scores: sample predictions and the frequency analysis."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from mmengine import Config
 from mmengine.dataset import pseudo_collate
-from mmengine.device import get_device
 from mmengine.registry import DATASETS
 from torch import Tensor
 
-from mad_mm.apis import load_config
-from mad_mm.apis.loading import class_meta, load_model
-from mad_mm.apis.pictures import as_picture, colour_mask, sheet
-from mad_mm.apis.previews import picture_of
-from mad_mm.apis.quiet import quietly
-from mad_mm.apis.work_dir import last_checkpoint
-from mad_mm.datasets.classification.corruptions import radii
-from mad_mm.errors import UserError
-from mad_mm.files import atomic_path, write_text
+from mad_mm.config import load_config
+from mad_mm.files import write_text
+from mad_mm.inference.trained import TrainedModel, spread
+from mad_mm.methods.acvc import radii
 from mad_mm.nn.losses import head_pooling
+from mad_mm.outputs import save_picture
+from mad_mm.runs.folder import scored_checkpoint
+from mad_mm.runs.quiet import quietly
 
 SAMPLES_FILE, FREQUENCY_FILE = 'samples.jpg', 'frequencies.json'
 CUT_OFFS = (0.02, 0.04, 0.08, 0.16, 0.32)
@@ -35,43 +31,12 @@ _IMAGES_A_DOMAIN = 192
 def inspect_run(config: Config, folder: Path, flags: dict[str, Any], files: Sequence[str]) -> None:
     """Write these files for the checkpoint that was scored."""
     config = load_config(config, **flags)
-    checkpoint = next(folder.glob('best_*.pth'), None) or last_checkpoint(folder)
-    if checkpoint is None:
-        raise UserError(f'{folder}: has no checkpoint to look at.\nKeep the checkpoint hook.')
-    model, meta = load_model(config, checkpoint)
-    model, domains = model.to(get_device()), DATASETS.build(config.test_dataloader.dataset)
-    if SAMPLES_FILE in files:
-        rows = list(_sample_rows(model, domains, class_meta(config, meta)))
-        with atomic_path(folder / SAMPLES_FILE) as scratch:
-            sheet(rows, (192, 120)).save(scratch, quality=85)
+    model = TrainedModel(config, scored_checkpoint(folder))
+    domains = DATASETS.build(config.test_dataloader.dataset)
+    if SAMPLES_FILE in files and not (folder / SAMPLES_FILE).exists():
+        save_picture(model.sample_sheet(domains), folder / SAMPLES_FILE)
     if FREQUENCY_FILE in files:
-        write_text(folder / FREQUENCY_FILE, json.dumps(frequency_analysis(model, domains)))
-
-
-def _spread(dataset: Any, count: int) -> list[int]:
-    """Return up to ``count`` indices, evenly spaced."""
-    return sorted(set(np.linspace(0, len(dataset) - 1, count).astype(int).tolist()))
-
-
-def _sample_rows(model: Any, domains: Any, names: dict[str, Any]) -> Iterator[list[Any]]:
-    for dataset, domain in zip(domains.datasets, domains.domains, strict=True):
-        row: list[Any] = []
-        for index in _spread(dataset, 2 if hasattr(model, 'decode_head') else 6):
-            [found] = model.test_step(pseudo_collate([dataset[index]]))
-            if 'pred_label' in found:
-                true, said = (names['classes'][k] for k in (found.gt_label, found.pred_label))
-                picture = picture_of(dataset, dataset.get_data_info(index))
-                row.append((f'{domain["domain"]}: {true}, said {said}', picture))
-                continue
-            masks = (
-                one.data[0].long().cpu().numpy() for one in (found.gt_sem_seg, found.pred_sem_seg)
-            )
-            pictures = (
-                as_picture(dataset.pipeline.transforms[0](dataset.get_data_info(index))['img']),
-                *(colour_mask(m, names['palette']) for m in masks),
-            )
-            row += zip((domain['domain'], 'label', 'prediction'), pictures, strict=True)
-        yield row
+        write_text(folder / FREQUENCY_FILE, json.dumps(frequency_analysis(model.network, domains)))
 
 
 def band_pass(images: Tensor, cut_off: float, band: str) -> Tensor:
@@ -85,7 +50,7 @@ def frequency_analysis(model: Any, domains: Any) -> dict[str, Any]:
     """Return accuracies at each cut-off, by domain, branch and band, on a part of each domain."""
     found: dict[str, Any] = {}
     for dataset, domain in zip(domains.datasets, domains.domains, strict=True):
-        batch = pseudo_collate([dataset[index] for index in _spread(dataset, _IMAGES_A_DOMAIN)])
+        batch = pseudo_collate([dataset[index] for index in spread(dataset, _IMAGES_A_DOMAIN)])
         images = model.data_preprocessor(batch)['inputs']
         labels = torch.tensor([sample.gt_label for sample in batch['data_samples']])
         scores = found[domain['domain']] = {}

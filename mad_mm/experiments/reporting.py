@@ -9,9 +9,8 @@ from typing import Any
 
 import jinja2
 
-from mad_mm.apis.quiet import quietly, shown
+from mad_mm.console import new_table, say, shown
 from mad_mm.errors import UserError, abridge
-from mad_mm.evaluation.table import new_table
 from mad_mm.experiments.inspection import SAMPLES_FILE
 from mad_mm.experiments.paired import Difference
 from mad_mm.experiments.plots import all_plots
@@ -26,7 +25,7 @@ from mad_mm.experiments.tables import (
 )
 from mad_mm.files import write_csv, write_text
 from mad_mm.outputs import marked, refuse_foreign
-from mad_mm.progress import say
+from mad_mm.runs.quiet import quietly
 
 _FORMATS = ('md', 'tex', 'csv', 'html')
 _MOST_SHEETS = 4
@@ -36,7 +35,20 @@ _GAP = ['against', 'pairs', 'difference', 'low', 'high', 'verdict']
 
 @quietly()
 def report(folder: str | Path, *, baseline: str | None = None) -> dict[str, Difference]:
-    """Write ``report.{md,tex,csv,html}`` and ``summary.json``. Returns each method's difference."""
+    """Write a sweep's ``report.md``, ``.tex``, ``.csv`` and ``.html``, and its ``summary.json``.
+
+    Args:
+        folder: The sweep's folder.
+        baseline: The method to hold the others to. By default each has its twin, or the first.
+
+    Returns:
+        Each method's paired difference from its baseline.
+
+    Example:
+        >>> _ = sweep(['reviews.py'], 'runs', seeds=1, steps=5)
+        >>> report('runs'), Path('runs/report.html').is_file()
+        ({}, True)
+    """
     folder = Path(folder).absolute()
     study, finished = read_study(folder)
     earlier = marked('"baselines"')(folder / 'summary.json')

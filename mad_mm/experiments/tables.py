@@ -2,7 +2,11 @@
 
 import dataclasses
 import re
+from collections.abc import Callable
 from statistics import fmean, stdev
+from typing import Any
+
+from tabulate import tabulate
 
 from mad_mm.errors import abridge
 from mad_mm.experiments.study import Column, Study
@@ -29,22 +33,16 @@ class Table:
     rows: list[list[str]]
 
     def markdown(self) -> str:
-        lines = ['| ' + ' | '.join(map(markdown_text, row)) + ' |' for row in self.rows]
-        lines.insert(1, '|' + '---|' * len(self.rows[0]))
-        return '\n'.join(lines)
+        return self._spelled('github', markdown_text)
 
     def latex(self) -> str:
-        lines = [' & '.join(map(latex_text, row)) + r' \\' for row in self.rows]
-        return '\n'.join(
-            [
-                r'\begin{table}\centering',
-                rf'\caption{{{latex_text(self.title)}}}',
-                rf'\begin{{tabular}}{{l{"r" * (len(self.rows[0]) - 1)}}}',
-                *(r'\hline', lines[0], r'\hline', *lines[1:], r'\hline'),
-                r'\end{tabular}',
-                r'\end{table}',
-            ]
-        )
+        aligned = ['left', *['right'] * (len(self.rows[0]) - 1)]
+        grid, caption = self._spelled('latex_raw', latex_text, aligned), latex_text(self.title)
+        return f'\\begin{{table}}\\centering\n\\caption{{{caption}}}\n{grid}\n\\end{{table}}'
+
+    def _spelled(self, form: str, escape: Callable[[str], str], aligned: Any = None) -> str:
+        rows = [list(map(escape, row)) for row in self.rows]
+        return tabulate(rows, 'firstrow', form, disable_numparse=True, colalign=aligned)
 
 
 def markdown_text(text: str) -> str:

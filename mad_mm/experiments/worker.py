@@ -18,13 +18,13 @@ from mmengine.utils import import_modules_from_strings
 from submitit.core.utils import UncompletedJobError
 
 from mad_mm.apis import train
-from mad_mm.apis.work_dir import last_checkpoint
-from mad_mm.engine.results_hook import CLAIM_FILE
+from mad_mm.engine.hooks.results import CLAIM_FILE
 from mad_mm.errors import UserError
 from mad_mm.evaluation.record import read_results
 from mad_mm.experiments.inspection import inspect_run
 from mad_mm.experiments.manifest import ERROR_FILE
 from mad_mm.files import write_text
+from mad_mm.runs.folder import last_checkpoint
 
 
 @dataclasses.dataclass

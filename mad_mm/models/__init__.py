@@ -9,6 +9,7 @@ from mad_mm.models.deeplab_v2_head import DeepLabV2Head
 from mad_mm.models.fused_head import FusedHeadMixin
 from mad_mm.models.mad_head import MADHeadMixin
 from mad_mm.models.pretrained import Pretrained
+from mad_mm.models.segmentor import Segmentor
 from mad_mm.models.tta import SegTTAModel
 
 patch_losses()
@@ -19,6 +20,7 @@ __all__ = [
     'MADHeadMixin',
     'Pretrained',
     'SegTTAModel',
+    'Segmentor',
     'classification',
     'foundation',
 ]

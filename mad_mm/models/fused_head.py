@@ -10,6 +10,7 @@ from mmseg.structures import SegDataSample
 from torch import Tensor, nn
 
 from mad_mm.models.shortcuts import training_forward
+from mad_mm.nn.branches import Criterion
 from mad_mm.nn.pixel_loss import loss_form as check_form
 from mad_mm.nn.pixel_loss import pixel_sums
 
@@ -59,7 +60,15 @@ class FusedHeadMixin:
     def loss(
         self, inputs: Sequence[Tensor], samples: list[SegDataSample], train_cfg: Any = None
     ) -> dict[str, Tensor]:
-        return self.loss_by_feat(self._forward_to_train(inputs), samples)
+        return self.loss_under(inputs, lambda logits: self.pixel_losses(logits, samples))
+
+    def loss_under(self, inputs: Sequence[Tensor], criterion: Criterion) -> Any:
+        """Return the losses that any criterion gives on this head's logits."""
+        return criterion(self._forward_to_train(inputs))
+
+    def pixel_losses(self, logits: Tensor, samples: list[SegDataSample]) -> dict[str, Tensor]:
+        """Return the head's configured losses."""
+        return self.loss_by_feat(logits, samples)
 
     def loss_by_feat(self: Any, logits: Tensor, samples: list[SegDataSample]) -> dict[str, Tensor]:
         if not self.is_fused():

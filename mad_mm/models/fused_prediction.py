@@ -11,7 +11,14 @@ from torch import Tensor
 from mad_mm.nn.precision import no_autocast, widen
 from mad_mm.nn.tiles import resize_matrix, resize_rows, resized_argmax
 
-_MODEL_STEPS = ('predict', 'inference', 'whole_inference', 'encode_decode', 'postprocess_result')
+_MODEL_STEPS: tuple[str, ...] = (
+    'predict',
+    'inference',
+    'whole_inference',
+    'encode_decode',
+    'postprocess_result',
+)
+_MODEL_STEPS += ('forward', 'val_step', 'test_step')
 
 
 def can_fuse_prediction(model: Any) -> bool:

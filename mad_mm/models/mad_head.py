@@ -12,6 +12,7 @@ from mad_mm.errors import UserError
 from mad_mm.models.fused_head import FusedHeadMixin
 from mad_mm.models.staged import Staged
 from mad_mm.nn import BiasedBranch, DilatedClassifier
+from mad_mm.nn.branches import Criterion
 
 
 class MADHeadMixin(Staged, FusedHeadMixin):
@@ -46,16 +47,12 @@ class MADHeadMixin(Staged, FusedHeadMixin):
             general_weight=general_weight,
         )
 
-    def loss(
-        self: Any, inputs: Sequence[Tensor], samples: list[SegDataSample], train_cfg: Any = None
-    ) -> dict[str, Tensor]:
+    def loss_under(self: Any, inputs: Sequence[Tensor], criterion: Criterion) -> dict[str, Tensor]:
         stage = self.current_stage()
         features = self._classifier_input(inputs)
-        return self.biased.loss(
-            self.conv_seg, features, lambda logits: self._criterion(logits, samples), stage=stage
-        )
+        return self.biased.loss(self.conv_seg, features, criterion, stage=stage)
 
-    def _criterion(self: Any, logits: Tensor, samples: list[SegDataSample]) -> dict[str, Tensor]:
+    def pixel_losses(self: Any, logits: Tensor, samples: list[SegDataSample]) -> dict[str, Tensor]:
         valid = ((sample.gt_sem_seg.data != self.ignore_index).any() for sample in samples)
         if self.is_fused() or any(valid):
             return self.loss_by_feat(logits, samples)
@@ -67,15 +64,15 @@ class MADHeadMixin(Staged, FusedHeadMixin):
         """Run the head up to its classifier, which both branches then share as one product."""
         seen: list[Tensor] = []
 
-        def pass_through(features: Tensor) -> Tensor:
-            seen.append(features)
-            return features
+        def take(module: nn.Module, args: tuple[Tensor]) -> Tensor:
+            seen.append(args[0])
+            return args[0].detach()[:0]  # The classifier's own product is of no samples.
 
-        self.conv_seg.forward = pass_through
-        try:
+        with (
+            self.conv_seg.register_forward_pre_hook(take),
+            self.conv_seg.register_forward_hook(lambda *_: seen[-1]),
+        ):
             output = self._forward_to_train(inputs)
-        finally:
-            del self.conv_seg.forward
         if len(seen) != 1 or output is not seen[0]:
             raise self._refusal('its forward does not end by returning one cls_seg call')
         return output

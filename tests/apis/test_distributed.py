@@ -57,7 +57,8 @@ def test_two_processes_agree_and_score_as_one(streets, launcher):
         file.write("\ncustom_imports = dict(imports='saver')\n")
         file.write("custom_hooks = [dict(type='SaveEachRank')]\n")
     port, here = free_port(), os.getcwd()
-    environment = dict(os.environ, PYTHON=sys.executable, PYTHONPATH=here, CUDA_VISIBLE_DEVICES='')
+    environment = dict(os.environ, PYTHON=sys.executable, CUDA_VISIBLE_DEVICES='')
+    environment['PYTHONPATH'] += os.pathsep + here
     environment.update(PORT=port, MASTER_PORT=port, MASTER_ADDR='127.0.0.1')
     environment.update(GPUS='2', GPUS_PER_NODE='0', PATH=f'{here}:{os.environ["PATH"]}')
     command = {

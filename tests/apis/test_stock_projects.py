@@ -120,6 +120,7 @@ def smaller_mask(part):
 
 def lone_sample(config):
     config.model.decode_head.type, config.train_dataloader.batch_size = 'PSPHead', 1
+    del config.model.decode_head.num_convs
 
 
 @pytest.mark.parametrize('kind', ['BaseSegDataset', 'ChaseDB1Dataset'])

@@ -2,6 +2,7 @@ import copy
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from mmengine.hooks import Hook
@@ -79,17 +80,18 @@ def test_classes_that_the_source_lacks_follow_the_checkpoint(streets):
 
 
 def test_tta_sliding_windows_and_painted_predictions(streets):
-    config = tiny_config(streets)
+    config = tiny_config(streets, steps=20)
     plain = train(config)['domains']['cityscapes']['confusion']
     config.tta_pipeline[1].transforms[0] = [dict(type='Resize', scale_factor=r) for r in (1.0, 1.5)]
     config.test_dataloader.batch_size = 2
-    augmented = test(config, 'run/iter_4.pth', tta=True)
+    augmented = test(config, 'run/iter_20.pth', tta=True)
     config.model.test_cfg = dict(mode='slide', crop_size=(48, 48), stride=(32, 32))
-    slid = test(config, 'run/iter_4.pth', show_dir='painted')
+    slid = test(config, 'run/iter_20.pth', show_dir='painted')
     assert augmented['testing']['tta'] and len(list(Path('painted').rglob('*.png'))) == 5
     for results in (augmented, slid):
         counts = results['domains']['cityscapes']['confusion']
-        assert list(map(sum, counts)) == list(map(sum, plain))
+        assert list(map(sum, counts)) == list(map(sum, plain)) and counts != plain
+        assert abs(np.trace(counts) - np.trace(plain)) < 0.15 * np.sum(plain)
 
 
 def test_tensorboard_gets_the_losses(streets):

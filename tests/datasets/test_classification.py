@@ -24,10 +24,10 @@ from mad_mm.datasets.classification import (
     TextDataset,
     VLCSDataset,
 )
-from mad_mm.datasets.classification.corruptions import CORRUPTIONS, corrupt
 from mad_mm.datasets.classification.points import read_cloud
-from mad_mm.datasets.classification.tables import read_table
 from mad_mm.datasets.survey import Depth
+from mad_mm.formats import read_table
+from mad_mm.methods.acvc import CORRUPTIONS, corrupt
 from tests.helpers import save
 
 NOISE = np.random.default_rng(0).integers(0, 256, (40, 40, 3), np.uint8)

@@ -38,7 +38,7 @@ def test_processes_share_one_stream_that_follows_the_seed(streets, monkeypatch):
 
 
 def test_presence_is_cached_outside_the_data_until_a_file_changes(tmp_path, monkeypatch):
-    from mad_mm.datasets.drawn_streets import write_gta5
+    from mad_mm.datasets.segmentation.drawn_streets import write_gta5
 
     monkeypatch.setattr(survey, '_WORTH_CACHING', 1)
     write_gta5(tmp_path / 'g', 3)

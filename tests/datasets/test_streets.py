@@ -22,7 +22,7 @@ from mad_mm.datasets import (
     MapillaryDataset,
     SYNTHIADataset,
 )
-from mad_mm.datasets.street_classes import CLASSES
+from mad_mm.datasets.segmentation.street_classes import CLASSES
 from tests.helpers import PIPELINE, save
 
 OFFICIAL = [label for label in official if label.id >= 0]

@@ -8,13 +8,15 @@ from cityscapesscripts.evaluation import evalPixelLevelSemanticLabeling as offic
 
 from mad_mm import UserError
 from mad_mm.datasets import CamVidDataset, CityscapesDataset
-from mad_mm.datasets.street_classes import CLASSES, LABEL_ID
+from mad_mm.datasets.segmentation.street_classes import CLASSES, LABEL_ID
 from mad_mm.evaluation import DomainIoU
 from tests.helpers import PIPELINE, save
 
 
 def sample(label, prediction):
-    label, prediction = (torch.as_tensor(np.array(x, ndmin=3)) for x in (label, prediction))
+    label, prediction = (
+        torch.as_tensor(np.array(np.asarray(x), ndmin=3)) for x in (label, prediction)
+    )
     return dict(gt_sem_seg=dict(data=label), pred_sem_seg=dict(data=prediction))
 
 

@@ -73,7 +73,7 @@ def test_a_lost_list_is_made_again_and_cut_short_results_are_run_again(run, caps
 
 def test_one_target_is_not_repeated_as_the_mean(run):
     report('out')
-    assert '| Method | data |\n' in Path('out/report.md').read_text()
+    assert '|Method|data|\n' in Path('out/report.md').read_text().replace(' ', '')
     assert 'Mean' not in Path('out/report.csv').read_text()
 
 

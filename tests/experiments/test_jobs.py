@@ -14,7 +14,13 @@ from mad_mm import UserError
 from mad_mm.cli import main
 from mad_mm.errors import Interrupted
 from mad_mm.experiments import jobs
-from tests.helpers import dumped, python, tiny_config
+from mad_mm.experiments.local_job import LocalJob
+from tests.helpers import ForkedJob, dumped, forked, tiny_config
+
+
+@pytest.fixture(autouse=True)
+def real_jobs(monkeypatch):
+    monkeypatch.setattr(jobs, 'LocalJob', LocalJob)
 
 
 def run_jobs(monkeypatch, work, count=1):
@@ -132,11 +138,11 @@ def troubled_sweep(streets, kinds):
 
 
 def test_sigterm_stops_a_sweep_and_its_jobs(streets):
-    script = (
-        'import os, sys; from mad_mm.cli import main; '
-        "os.environ['SWEEP_PID'] = str(os.getpid()); sys.exit(main(sys.argv[1:]))"
-    )
-    printed = python('-c', script, *troubled_sweep(streets, 'stop'), status=143, timeout=200)
+    def command():
+        os.environ['SWEEP_PID'] = str(os.getpid())
+        return main(troubled_sweep(streets, 'stop'))
+
+    printed = forked(command, status=143)
     assert 'The jobs are stopped' in printed and 'Traceback' not in printed
     [claim] = Path('out').rglob('.claim')
     assert InterProcessLock(claim).acquire(blocking=False)
@@ -144,6 +150,7 @@ def test_sigterm_stops_a_sweep_and_its_jobs(streets):
 
 def test_failed_and_killed_runs_do_not_stop_the_rest(streets, capsys, monkeypatch):
     monkeypatch.setattr('sys.path', list(sys.path))
+    monkeypatch.setattr(jobs, 'LocalJob', ForkedJob)
     assert main(troubled_sweep(streets, 'die,raise,fine')) == 2
     printed = capsys.readouterr().err
     assert '2 of 3 runs failed' in printed and 'process died' in printed and 'no good' in printed

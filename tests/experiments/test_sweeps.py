@@ -10,15 +10,16 @@ from scipy import stats
 
 from mad_mm import UserError
 from mad_mm.apis import init, train
-from mad_mm.apis.configs import read_config
 from mad_mm.checkpoints import read_checkpoint
+from mad_mm.cli import main
+from mad_mm.config.reading import read_config
 from mad_mm.datasets.classification.drawn import write_domain
 from mad_mm.engine import FiniteLossHook
 from mad_mm.experiments import compare, report, sweep
-from mad_mm.experiments.methods import choose_baselines, expand, mad_twin, read_methods
+from mad_mm.experiments.entries import choose_baselines, expand, read_methods, with_twin
 from mad_mm.experiments.plots import all_plots
 from mad_mm.experiments.study import Study, read_study
-from tests.helpers import REPO, assert_same_weights, dumped, python, weights
+from tests.helpers import REPO, assert_same_weights, dumped, forked, weights
 
 ODD = '=<script>|$\\frac&_%'
 
@@ -129,7 +130,7 @@ def test_oracle_figures_are_labelled(out):
 
 def test_the_outside_method_and_dataset_go_through_compare():
     configs = [REPO / f'examples/new_method/{name}_bars.py' for name in ('erm', 'cutmix')]
-    printed = python('-m', 'mad_mm', 'compare', *configs, '--seeds=1', '--steps=10', '--out=out')
+    printed = forked(main, ['compare', *map(str, configs), '--seeds=1', '--steps=10', '--out=out'])
     assert '6 runs' in printed and 'cutmix_bars against erm_bars' in printed
     assert read_study(Path('out'))[0].sources == ['calm', 'rough', 'wild']
 
@@ -151,7 +152,7 @@ def test_a_grid_pairs_each_method_with_the_twin_of_the_same_settings():
 @pytest.mark.parametrize('name', ['dsu_gta2city', 'erm_gta2cbm', 'acvc_pacs'])
 def test_the_made_twin_is_the_shipped_one(name):
     plain, shipped = read_methods([f'baselines/{name}', f'mad/{name}'])
-    made = mad_twin(plain)
+    _, made = with_twin(plain)
     assert (made.name, made.config.to_dict()) == (shipped.name, shipped.config.to_dict())
 
 
@@ -169,7 +170,6 @@ def test_each_definition_lists_its_runs_and_writes_nothing(path):
 @pytest.mark.parametrize(
     ('name', 'options', 'message'),
     [
-        ('mad/erm_gta2city', {}, 'has MAD already'),
         ('baselines/erm_gta2city', {'model.decode_head.type': 'DAHead'}, 'several outputs'),
         ('baselines/erm_gta2city', {'model.decode_head.type': 'MyHead'}, 'MADHeadMixin'),
     ],

@@ -3,13 +3,16 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from mmengine import Config
+from PIL import Image
 
 from mad_mm import UserError
 from mad_mm.apis import export, test, train
 from mad_mm.checkpoints import read_checkpoint
+from mad_mm.datasets.segmentation.street_classes import LABEL_ID
 from mad_mm.registry import MODELS
 from tests.helpers import PIPELINE, tiny_config, weights
 
@@ -146,11 +149,18 @@ def test_stock_configs_train_score_and_export(streets, name, head):
 def test_a_refused_head_still_gets_data_style_and_scores(streets):
     config = stock_config('danet/danet_r50-d8_4xb2-40k_cityscapes-512x1024.py', 'DAHead')
     flags = dict(source='gta5', targets=['cityscapes'], data_root=streets, work_dir='run', steps=2)
+    flags['seed'] = 0
     with pytest.raises(UserError, match='DAHead cannot take MAD: it has several outputs'):
         train(config, **flags)
     config.model.decode_head.type, config.default_hooks.mad = 'DAHead', None
     config.default_hooks.style = dict(type='mad_mm.StyleHook', method='DSU', after='backbone.stem')
-    assert train(config, **flags)['domains']['cityscapes']['mIoU'] >= 0
+    config.default_hooks.style.p = 1
+    scores = train(config, **flags)['domains']['cityscapes']
+    masks = (streets / 'cityscapes').rglob('*_labelIds.png')
+    labelled = sum(np.isin(Image.open(mask), list(LABEL_ID.values())).sum() for mask in masks)
+    assert np.sum(scores['confusion']) == labelled
+    train(config, **flags | dict(work_dir='plain'), cfg_options={'default_hooks.style': None})
+    assert not torch.equal(*(weights(run)['backbone.stem.0.weight'] for run in ('run', 'plain')))
     assert not any('biased' in key for key in weights('run'))
 
 

@@ -12,8 +12,10 @@ from mmseg.structures import SegDataSample
 from torch import nn
 from torch.testing import assert_close
 
-from mad_mm.apis import speed, test, train
+from mad_mm.apis import test, train
+from mad_mm.config import speed
 from mad_mm.datasets.transforms import SmoothResize
+from mad_mm.engine.loops import scoring
 from mad_mm.models.fused_prediction import can_fuse_prediction, fused_predict
 from mad_mm.models.shortcuts import fold_norms
 from tests.helpers import samples_of, tiny_config
@@ -114,9 +116,12 @@ def test_fused_prediction_is_stock_prediction(seed):
         assert len(one.pred_sem_seg.data.unique()) > 1
 
 
-def test_fused_scoring_gives_the_stock_loops_scores(trained):
+def test_fused_scoring_gives_the_stock_loops_scores(trained, monkeypatch):
     stock = test(*trained, work_dir='a', cfg_options={'test_cfg.type': 'mmengine.runner.TestLoop'})
-    assert test(*trained, work_dir='b')['domains'] == stock['domains']
+    calls = []
+    monkeypatch.setattr(scoring, 'fused_predict', lambda *a: calls.append(a) or fused_predict(*a))
+    assert test(*trained, work_dir='b')['domains'] == stock['domains'] and calls
+    assert np.count_nonzero(np.sum(stock['domains']['cityscapes']['confusion'], 0)) > 1
 
 
 @pytest.mark.parametrize('interpolation', ['bilinear', 'bicubic'])

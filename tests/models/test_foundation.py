@@ -13,10 +13,10 @@ from torch.testing import assert_close
 
 from mad_mm import UserError, __version__
 from mad_mm.apis import export, init, predict, test, train
-from mad_mm.apis.configs import read_config
-from mad_mm.apis.loading import load_model
+from mad_mm.config.reading import read_config
 from mad_mm.datasets.classification.drawn import write_domain
 from mad_mm.engine import StyleHook
+from mad_mm.inference.trained import load_model
 from mad_mm.models.foundation import DINOv2, TextEncoder, base
 from mad_mm.models.foundation.cache import FeatureCache, digest
 from tests.helpers import dumped, weights

@@ -6,7 +6,9 @@ from mad_mm.datasets.classification.clouds import CloudFolderDataset, PointDADat
 from mad_mm.datasets.classification.photos import ImageFolderDataset, PACSDataset, VLCSDataset
 from mad_mm.datasets.classification.points import JitterPoints, LoadPoints, SamplePoints
 from mad_mm.datasets.classification.texts import TextDataset
-from mad_mm.datasets.classification.views import ACVCViews, AugMixViews
+from mad_mm.moved import forwarding
+
+__getattr__ = forwarding(__name__, 'mad_mm.methods', 'ACVCViews', 'AugMixViews')
 
 __all__ = [
     'ACVCViews',

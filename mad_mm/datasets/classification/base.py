@@ -11,8 +11,7 @@ import numpy as np
 import torch
 from mmengine.structures import BaseDataElement
 
-from mad_mm.datasets.base import DomainDataset
-from mad_mm.datasets.folders import checked_classes
+from mad_mm.datasets.base import DomainDataset, checked_classes
 from mad_mm.datasets.listing import held_out, walk
 from mad_mm.datasets.survey import Depth, Finding, Sample
 from mad_mm.datasets.transforms import with_our_loaders
@@ -32,6 +31,7 @@ class ClassDataset(DomainDataset):
             none, holds out about ``val_share`` of each class. A target has no part.
     """
 
+    TASK, TAKE_TURNS = 'classification', True
     CLASSES: ClassVar[tuple[str, ...]] = ()
     PARTS = dict(train=[dict(part='train')], val=[dict(part='val')], test=[{}])
 
@@ -154,7 +154,10 @@ def first_folder(candidates: Sequence[Path]) -> Path:
 
 @TRANSFORMS.register_module()
 class PackClsInputs:
-    """The last step of a classification pipeline. Images become C×H×W, or V×C×H×W for views."""
+    """The last step of a classification pipeline. Images become C×H×W, or V×C×H×W for views.
+
+    A sample that is no image, text or cloud gives its array as ``inputs``.
+    """
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         if 'img' in results:
@@ -162,7 +165,8 @@ class PackClsInputs:
         elif 'text' in results:
             inputs = results['text']
         else:
-            inputs = torch.from_numpy(results['points' if 'points' in results else 'counts'])
+            key = next(key for key in ('points', 'counts', 'inputs') if key in results)
+            inputs = torch.from_numpy(results[key])
         sample = BaseDataElement()
         if 'label' in results:
             sample.gt_label = results['label']

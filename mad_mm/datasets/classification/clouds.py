@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from mad_mm.datasets.classification.base import ClassDataset, class_folders, first_folder
-from mad_mm.datasets.classification.points import open_h5, read_cloud
+from mad_mm.datasets.classification.points import read_cloud
 from mad_mm.datasets.survey import Depth, Finding, Sample
 from mad_mm.errors import UserError
+from mad_mm.formats.base import CloudFormat
+from mad_mm.formats.hdf5 import open_h5
 from mad_mm.registry import DATASETS
 
 
@@ -25,7 +27,8 @@ class CloudFolderDataset(ClassDataset):
         super().__init__(**kwargs)
 
     def find(self) -> Iterator[Sample]:
-        return (dict(one, up=self.up) for one in class_folders(self.root, ['.npy'], 'points_path'))
+        samples = class_folders(self.root, CloudFormat.suffixes(), 'points_path')
+        return (dict(sample, up=self.up) for sample in samples)
 
     def examine(self, sample: Sample, depth: Depth) -> Finding:
         count = len(read_cloud(sample['points_path'], sample.get('row')))

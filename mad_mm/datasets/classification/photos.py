@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from mad_mm.datasets.classification.base import ClassDataset, class_folders, first_folder
-from mad_mm.datasets.images import read_image, upright_size
-from mad_mm.datasets.listing import IMAGE_EXTENSIONS, read_lines
+from mad_mm.datasets.listing import read_lines
 from mad_mm.datasets.survey import Depth, Finding, Sample
 from mad_mm.errors import BrokenFileError
+from mad_mm.formats import image_size, read_image
+from mad_mm.formats.base import ImageFormat
 from mad_mm.registry import DATASETS
 
 
@@ -30,11 +31,11 @@ class ImageFolderDataset(ClassDataset):
         return self.folder().is_dir()
 
     def find(self) -> Iterator[Sample]:
-        return class_folders(self.folder(), IMAGE_EXTENSIONS, 'img_path')
+        return class_folders(self.folder(), ImageFormat.suffixes(), 'img_path')
 
     def examine(self, sample: Sample, depth: Depth) -> Finding:
         path, limit = sample['img_path'], self.max_megapixels
-        size = read_image(path, limit).shape if depth == Depth.ALL else upright_size(path, limit)
+        size = read_image(path, limit).shape if depth == Depth.ALL else image_size(path, limit)
         return Finding(size=f'{size[1]}×{size[0]}')
 
 
@@ -98,7 +99,7 @@ class VLCSDataset(ImageFolderDataset):
             return
         # `full` repeats train and crossval.
         for name, part in dict(train='train', crossval='val', test='test').items():
-            for sample in class_folders(folder / name, IMAGE_EXTENSIONS, 'img_path'):
+            for sample in class_folders(folder / name, ImageFormat.suffixes(), 'img_path'):
                 if 'fault' not in sample:
                     sample['class'] = numbered.get(sample['class'], sample['class'])
                     sample.update(name=f'{name}/{sample["name"]}', part=part)

@@ -5,33 +5,19 @@ from typing import Any
 import numpy as np
 
 from mad_mm.errors import BrokenFileError, UserError
+from mad_mm.formats.base import CloudFormat
+from mad_mm.formats.hdf5 import open_h5
 from mad_mm.registry import TRANSFORMS
 
 
-def open_h5(path: str) -> Any:
-    try:
-        import h5py
-    except ImportError as error:
-        raise UserError(f'{path}: reading it needs h5py.\nRun: pip install h5py') from error
-    try:
-        return h5py.File(path, 'r')
-    except OSError as error:
-        raise BrokenFileError(f'{path}: is cut short or damaged. Copy it again.') from error
-
-
 def read_cloud(path: str, row: int | None = None, up: str = 'z') -> np.ndarray:
-    """Return N×3 points from a .npy file, or from a ``row`` of an HDF5 file."""
+    """Return N×3 points from a cloud's file, or from a ``row`` of an HDF5 file."""
     where = path if row is None else f'{path}, cloud {row}'
     if row is not None:
         with open_h5(path) as file:
             points = file['data'][row]
     else:
-        try:
-            points = np.asarray(np.load(path, allow_pickle=False))
-        except (OSError, ValueError, EOFError) as error:
-            pickled = 'pickle' in str(error)
-            cause = 'is pickled, which could run code' if pickled else 'is empty or damaged'
-            raise BrokenFileError(f'{path}: {cause}. Save it as a plain N×3 array.') from error
+        points = CloudFormat.of(path).read(path)
     if points.size == 0:
         raise BrokenFileError(f'{where}: has no points. Remove it.')
     if points.ndim != 2 or not 3 <= points.shape[1] <= 12 or points.dtype.kind not in 'fiu':

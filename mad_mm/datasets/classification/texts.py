@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from mad_mm.datasets.classification.base import ClassDataset, class_folders
-from mad_mm.datasets.classification.tables import read_table
-from mad_mm.datasets.listing import read_text
 from mad_mm.datasets.survey import Depth, Finding, Sample
+from mad_mm.formats import read_table
+from mad_mm.formats.text import read_text
 from mad_mm.registry import DATASETS
 
 

@@ -3,8 +3,10 @@
 from mad_mm.models.classification.backbones import MLP, PointNet
 from mad_mm.models.classification.classifier import Classifier
 from mad_mm.models.classification.heads import ClsHead, MADClsHead
-from mad_mm.models.classification.objectives import ACVC, ERM, AugMix, Mixup
 from mad_mm.models.classification.preprocessors import BagOfWords, ClsPreprocessor
+from mad_mm.moved import forwarding
+
+__getattr__ = forwarding(__name__, 'mad_mm.methods', 'ACVC', 'AugMix', 'ERM', 'Mixup')
 
 __all__ = [
     'ACVC',

@@ -15,6 +15,9 @@ from mad_mm.registry import MODELS
 class MLP(nn.Sequential):
     """Hidden layers over log(1 + count)."""
 
+    UNSUITED = ('bf16', 'channels-last')
+    """The choices of ``--fast`` that this backbone gains nothing from."""
+
     def __init__(
         self, in_channels: int = 5000, channels: Sequence[int] = (64,), dropout: float = 0.5
     ) -> None:
@@ -31,6 +34,8 @@ class MLP(nn.Sequential):
 @MODELS.register_module()
 class PointNet(nn.Sequential):
     """From B×N×3 points to B×256 features, with no transform nets. Qi et al., CVPR 2017."""
+
+    UNSUITED = ('channels-last',)
 
     def __init__(
         self,

@@ -15,8 +15,9 @@ from mad_mm.registry import MODELS
 class Classifier(BaseModel):
     """A backbone, averaged over any positions, under a linear head.
 
-    ``objective`` is the training method: ERM, Mixup, AugMix or ACVC. A ``neck`` works on the
-    backbone's B×D×N features.
+    Args:
+        neck: Works on the backbone's B×D×N features.
+        objective: The training method's, from ``mad_mm.methods``. By default it is ``ERM``.
     """
 
     def __init__(

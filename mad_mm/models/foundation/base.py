@@ -29,6 +29,7 @@ class FoundationModel(nn.Module):
         bf16: Runs a frozen base in bfloat16.
     """
 
+    UNSUITED = ('channels-last',)
     origin: Tensor
 
     def __init__(

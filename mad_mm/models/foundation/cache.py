@@ -13,8 +13,8 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from mad_mm import __version__
+from mad_mm.console import say
 from mad_mm.files import cache_dir
-from mad_mm.progress import say
 
 _LIMIT_BYTES = 20 * 2**30
 _FORMAT = 2  # The first had no checksums, and could hold features that a hook had changed.

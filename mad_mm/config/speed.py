@@ -1,0 +1,77 @@
+"""Config edits for ``--amp`` and ``--fast``."""
+
+import importlib.util
+
+import torch
+from mmengine import Config
+
+from mad_mm.config.edits import edit
+from mad_mm.errors import UserError
+from mad_mm.models.configs import all_heads
+from mad_mm.models.foundation.base import FoundationModel
+from mad_mm.models.fused_head import FusedHeadMixin
+from mad_mm.registry import model_class, type_name
+
+
+@edit
+def with_amp(config: Config) -> None:
+    """Train in mixed precision."""
+    _set_amp(config)
+
+
+def _set_amp(config: Config) -> None:
+    wrapper = config.optim_wrapper
+    if type_name(wrapper) not in ('', 'OptimWrapper', 'AmpOptimWrapper', 'CPUAmpOptimWrapper'):
+        raise UserError(f'--amp needs optim_wrapper.type OptimWrapper, not {wrapper.type}.')
+    if torch.cuda.is_available():
+        wrapper.type = 'AmpOptimWrapper'
+        wrapper.setdefault('loss_scale', 'dynamic')
+    else:
+        wrapper.type = 'mad_mm.CPUAmpOptimWrapper'
+        for key in ('loss_scale', 'dtype'):
+            wrapper.pop(key, None)
+
+
+@edit
+def with_fast(config: Config) -> None:
+    """Turn on what suits this hardware and model, and name it in ``config.fast``."""
+    backbone = model_class(config.model.get('backbone'))
+    optimizer = config.optim_wrapper.get('optimizer')
+    fused = [head for head in all_heads(config) if issubclass(model_class(head), FusedHeadMixin)]
+    unsuited = {*getattr(backbone, 'UNSUITED', ())}
+    if not fused:
+        unsuited.add('compiled loss')
+    if type_name(optimizer) not in ('Adam', 'AdamW'):
+        unsuited.add('fused Adam')
+    config.fast = chosen = [name for name in hardware_choices() if name not in unsuited]
+    if 'bf16' in chosen:
+        _set_amp(config)
+        if issubclass(backbone, FoundationModel):
+            config.model.backbone.bf16 = True
+        if torch.cuda.is_available():
+            config.optim_wrapper.dtype = 'bfloat16'
+    if 'channels-last' in chosen:
+        config.default_hooks.layout = dict(type='mad_mm.ChannelsLastHook')
+    if 'fused Adam' in chosen:
+        optimizer.fused = True
+    for head in fused if 'compiled loss' in chosen else ():
+        head.setdefault('loss_form', 'compiled')
+
+
+def hardware_choices() -> list[str]:
+    """Name what this machine gains from."""
+    if torch.cuda.is_available():
+        modern = torch.cuda.get_device_capability() >= (8, 0)
+        suits = {
+            'bf16': modern,
+            'channels-last': modern,
+            'compiled loss': modern and importlib.util.find_spec('triton') is not None,
+        }
+    else:
+        # Emulated bf16, and channels-last without AVX-512, can be slower than neither.
+        suits = {
+            'bf16': getattr(torch.cpu, '_is_avx512_bf16_supported', bool)(),
+            'channels-last': torch.backends.cpu.get_cpu_capability() == 'AVX512',
+            'fused Adam': torch.__version__ >= '2.6',
+        }
+    return [name for name, suited in suits.items() if suited]

@@ -1,0 +1,63 @@
+"""Writing a starter as the short, commented config that ``init`` gives."""
+
+import textwrap
+from typing import Any
+
+from mad_mm.config.reading import verbatim
+from mad_mm.errors import UserError
+from mad_mm.models.foundation.base import check_packages
+from mad_mm.tasks.base import Options, Request, Task
+
+_FRAME = """\
+# Written by `mad-mm init`. A config is code: edit it freely.
+_base_ = [
+{bases}]
+{imports}
+{about_classes}
+classes = {classes}
+source = {source}
+# The checkpoint is chosen on this part of the source, and never on a target.
+source_val = {val}
+targets = [
+{targets}]
+
+{body}val_evaluator = test_evaluator = dict(type={metric!r})
+"""
+
+
+def starter_text(task: Task, request: Request) -> str:
+    """Return the config for a user's data. It imports a task that is not one of ours."""
+    if len({place.resolve() for place in request.places}) < len(request.places):
+        raise UserError(
+            'The source, its validation and each target must be different folders or files.'
+        )
+    if request.model != 'small':
+        if request.model not in task.MODELS or not request.pretrained:
+            raise UserError(
+                f'The models for {task.NAME} are {", ".join(task.MODELS)}, and all but the small '
+                'one are pretrained.\nChoose another --model, or leave out --no-pretrained.'
+            )
+        check_packages()
+    starter, module = task.discover(request), type(task).__module__
+    bases = (f"    __import__('mad_mm').config_path('_base_/{name}'),\n" for name in starter.bases)
+    ours = module.startswith('mad_mm.')
+    return _FRAME.format(
+        bases=''.join(bases),
+        imports='' if ours else f'custom_imports = dict(imports=[{module!r}])\n',
+        about_classes=textwrap.indent(starter.about_classes, '# '),
+        classes=_literal(list(starter.classes)),
+        source=_call(starter.source),
+        val=_call(starter.val),
+        targets=''.join(f'    {_call(one, "    ")},\n' for one in starter.targets),
+        body=starter.body,
+        metric=task.METRIC,
+    )
+
+
+def _literal(value: Any) -> str:
+    return verbatim(repr(value))
+
+
+def _call(options: Options, indent: str = '') -> str:
+    lines = [f'{key}={_literal(value)},' for key, value in options.items()]
+    return f'\n{indent}    '.join(['dict(', *lines, 'classes=classes,']) + f'\n{indent})'

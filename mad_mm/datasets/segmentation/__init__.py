@@ -1,0 +1,1 @@
+"""Readers for images with masks: a user's folders, the street datasets, and MMSeg's own."""

@@ -1,0 +1,61 @@
+"""The quiet console's view of a run."""
+
+from numbers import Real
+from typing import Any
+
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from mad_mm.console import Progress, say
+from mad_mm.engine.state import accumulation, between_steps, total_steps
+from mad_mm.registry import HOOKS
+
+
+@HOOKS.register_module()
+class ProgressHook(Hook):
+    """Shows steps, losses and the time left, then each validation's scores."""
+
+    def __init__(self) -> None:
+        self._training: Progress
+        self._scoring: Progress
+
+    def before_train(self, runner: Runner) -> None:
+        done = runner.iter // accumulation(runner)
+        if done:
+            say(f'Resuming after step {done}.')
+        self._training = Progress('Training', total_steps(runner), done=done, always=True)
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        if between_steps(runner, runner.iter + 1):
+            window = min(10, self._training.done + 1) * accumulation(runner)
+            means = {
+                key.removeprefix('decode.'): runner.message_hub.get_scalar(f'train/{key}').mean(
+                    window
+                )
+                for key in outputs
+                if 'loss' in key
+            }
+            self._training.advance(' '.join(f'{key} {mean:.3g}' for key, mean in means.items()))
+
+    def after_train(self, runner: Runner) -> None:
+        self._training.close()
+
+    def before_val(self, runner: Runner) -> None:
+        self._scoring = Progress('Validating', len(runner.val_dataloader))
+
+    def before_test(self, runner: Runner) -> None:
+        self._scoring = Progress('Scoring', len(runner.test_dataloader))
+
+    def _after_iter(self, runner: Runner, batch_idx: int, **kwargs: Any) -> None:
+        if batch_idx == self._scoring.done:  # A batch of mixed sizes comes in several parts.
+            self._scoring.advance()
+
+    def after_val_epoch(self, runner: Runner, metrics: dict[str, Any] | None = None) -> None:
+        self._scoring.close()
+        scores = [f'{k} {v:.2f}' for k, v in (metrics or {}).items() if isinstance(v, Real)]
+        say(f'Validation after step {self._training.done}: {", ".join(scores)}')
+
+    def after_test_epoch(self, runner: Runner, metrics: dict[str, Any] | None = None) -> None:
+        self._scoring.close()

@@ -1,0 +1,149 @@
+"""Writing ``results.json``."""
+
+import importlib
+import json
+import platform
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.dist import is_main_process
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from mad_mm.checkpoints import to_plain
+from mad_mm.datasets import DomainDataset
+from mad_mm.datasets.digests import content_digest
+from mad_mm.datasets.domains import absent_from_all, parts_of
+from mad_mm.engine.state import accumulation, total_steps
+from mad_mm.errors import UserError, abridge
+from mad_mm.evaluation import DomainMetric
+from mad_mm.evaluation.record import format_for, to_json
+from mad_mm.evaluation.scores import target_mean
+from mad_mm.files import write_text
+from mad_mm.models.configs import bare
+from mad_mm.outputs import free_name, logged
+from mad_mm.registry import HOOKS
+
+CLAIM_FILE = '.claim'
+"""Lies in the folder of each run that a sweep has begun."""
+_OF_A_TEST = 'test_results.json'
+_PACKAGES = ('mad_mm', 'torch', 'numpy', 'PIL', 'mmengine', 'mmcv', 'mmseg')
+
+
+@HOOKS.register_module()
+class ResultsHook(Hook):
+    """After a test, writes the scores and what makes them comparable.
+
+    What it says of training comes from the checkpoint, not from the config at hand. The file goes
+    into the work folder, and a copy beside the run's log, which no later run replaces. A
+    test on its own leaves a training's results where they are, and writes ``test_results.json``.
+    """
+
+    def __init__(self) -> None:
+        self.results: dict[str, Any] = {}
+        self.path: Path | None = None
+        self._meta: dict[str, Any] = {}
+        self._trained = False
+
+    def before_train(self, runner: Runner) -> None:
+        dataset, self._trained = runner.train_dataloader.dataset, True
+        source: dict[str, Any] = {'samples': len(dataset)}
+        if isinstance(dataset, DomainDataset):
+            source = {'name': dataset.domain, **dataset.describe()}
+        training = {
+            'source': {**source, 'digest': content_digest(dataset)},
+            'steps': total_steps(runner),
+            'accumulation': accumulation(runner),
+            'processes': runner.world_size,
+            'optim_wrapper': type(runner.optim_wrapper).__name__,
+            'fast': runner.cfg.get('fast'),
+        }
+        self._meta = dict(
+            seed=runner.seed,
+            selection='last',
+            training=training,
+            dataset_meta=_source_meta(dataset),
+        )
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        checkpoint['meta'].update(
+            {key: self._meta.get(key) for key in ('training', 'dataset_meta')}
+        )
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        self._meta = checkpoint.get('meta', {})
+
+    def before_test(self, runner: Runner) -> None:
+        source = self._meta.get('dataset_meta') or {}
+        classes = list(runner.test_dataloader.dataset.metainfo['classes'])
+        if 'domain' in source and list(source['classes']) != classes:
+            raise UserError(
+                f'The checkpoint was trained on the classes {abridge(list(source["classes"]))}, '
+                f'but the config scores {abridge(classes)}.\nUse the config from its work folder.'
+            )
+        self._metric(runner).source = source
+
+    def after_test_epoch(self, runner: Runner, metrics: dict[str, Any] | None = None) -> None:
+        dataset, config = runner.test_dataloader.dataset, runner.cfg
+        report = self._metric(runner).report
+        parts = dataset.datasets if 'domains' in dataset.metainfo else [dataset]
+        for scores, part in zip(report.values(), parts, strict=True):
+            facts = part.describe() if part is not dataset and hasattr(part, 'describe') else {}
+            scores |= {**facts, **scores, 'digest': content_digest(part)}
+        missing = getattr(dataset, 'missing', [])
+        model = bare(config)
+        self.results = {
+            'format': format_for(len(dataset.metainfo['classes'])),
+            'seed': self._meta.get('seed'),
+            'selection': self._meta.get('selection', 'given'),
+            'domains': report,
+            'missing': missing,
+            'target_mean': None if missing else target_mean(report),
+            'classes': list(dataset.metainfo['classes']),
+            'checkpoint': {key: self._meta.get(key) for key in ('iter', 'epoch', 'mad_stage')},
+            'training': self._meta.get('training'),
+            'settings': self._meta.get('experiment'),
+            'mad': self._meta.get('mad'),
+            'testing': {
+                'pipeline': config.test_dataloader.dataset.get('pipeline'),
+                'test_cfg': model.get('test_cfg'),
+                'tta': 'module' in config.model,
+            },
+            'versions': {
+                name: str(importlib.import_module(name).__version__) for name in _PACKAGES
+            },
+            'device': torch.cuda.get_device_name()
+            if torch.cuda.is_available()
+            else platform.machine(),
+        }
+        matrices = [scores.pop('confusion') for scores in report.values()]  # They may be large.
+        self.results = json.loads(json.dumps(to_plain(self.results)))
+        for scores, matrix in zip(self.results['domains'].values(), matrices, strict=True):
+            scores['confusion'] = matrix
+        if is_main_process():
+            self._write(Path(runner.work_dir), Path(runner.log_dir), to_json(self.results))
+
+    def _write(self, folder: Path, log_folder: Path, text: str) -> None:
+        self.path, name = folder / 'results.json', 'results.json' if self._trained else _OF_A_TEST
+        if not self._trained:
+            ours = logged(_OF_A_TEST)
+            in_a_sweep = (folder / CLAIM_FILE).exists()  # Its results.json marks it as finished.
+            if in_a_sweep or free_name(self.path, ours) != self.path:
+                self.path = free_name(folder / _OF_A_TEST, ours)
+        for path in (log_folder / name, self.path):
+            write_text(path, text)
+
+    def _metric(self, runner: Runner) -> DomainMetric:
+        for metric in runner.test_evaluator.metrics:
+            if isinstance(metric, DomainMetric):
+                return metric
+        raise UserError("ResultsHook needs test_evaluator = dict(type='mad_mm.DomainIoU').")
+
+
+def _source_meta(dataset: Any) -> dict[str, Any]:
+    """Return the source's metainfo. A source of several parts has every class that one has."""
+    metainfos = [getattr(part, 'metainfo', {}) for part in parts_of(dataset)]
+    if len(metainfos) == 1:
+        return getattr(dataset, 'metainfo', {})
+    return {**metainfos[0], 'absent': absent_from_all(metainfos)}

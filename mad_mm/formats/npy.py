@@ -1,0 +1,18 @@
+"""Point clouds as NumPy arrays."""
+
+import numpy as np
+
+from mad_mm.errors import BrokenFileError
+from mad_mm.formats.base import CloudFormat
+
+
+class NpyCloud(CloudFormat):
+    SUFFIXES = ('.npy',)
+
+    def read(self, path: str) -> np.ndarray:
+        try:
+            return np.asarray(np.load(path, allow_pickle=False))
+        except (OSError, ValueError, EOFError) as error:
+            pickled = 'pickle' in str(error)
+            cause = 'is pickled, which could run code' if pickled else 'is empty or damaged'
+            raise BrokenFileError(f'{path}: {cause}. Save it as a plain N×3 array.') from error

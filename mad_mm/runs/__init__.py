@@ -1,0 +1,1 @@
+"""What happens around a runner: the work folder, the start, the console, and the full check."""

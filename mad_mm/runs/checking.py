@@ -1,0 +1,146 @@
+"""Reading every file of every domain, and reporting what they hold."""
+
+import dataclasses
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine import Config
+
+from mad_mm.config.validation import build_dataset, check_class_count, check_lone_channel
+from mad_mm.console import new_table, say, shown
+from mad_mm.datasets import DomainDataset
+from mad_mm.datasets.classification.base import lookalikes
+from mad_mm.datasets.configs import domain_name, leaves
+from mad_mm.datasets.domains import reader_of
+from mad_mm.datasets.segmentation.stock import inspectable
+from mad_mm.datasets.survey import Depth, Finding
+from mad_mm.errors import UserError, abridge, blame_config
+from mad_mm.outputs import free_name, is_our_picture, save_picture
+from mad_mm.tasks import task_of
+from mad_mm.tasks.base import Task
+from mad_mm.viz.pictures import sheet
+
+_IGNORED = '(ignored)'
+_USES = {'train_dataloader': 'train', 'val_dataloader': 'val', 'test_dataloader': 'test'}
+
+
+@dataclasses.dataclass
+class DomainReport:
+    """What reading one part of one domain showed."""
+
+    findings: list[Finding] = dataclasses.field(default_factory=list)
+    counts: dict[str, int] = dataclasses.field(default_factory=dict)
+    faults: list[str] = dataclasses.field(default_factory=list)
+    notes: list[str] = dataclasses.field(default_factory=list)
+    pictures: list[Any] = dataclasses.field(default_factory=list)
+    warnings: list[str] = dataclasses.field(default_factory=list)
+
+
+def check_everything(config: Config) -> dict[str, DomainReport]:
+    """Print and return a report for each domain. After printing, raise if there is a fault."""
+    reports = {name: _read(config, dataset) for name, dataset in _distinct(config).items()}
+    if sound := {name: report for name, report in reports.items() if report.findings}:
+        say(_table(sound))
+        rows = [
+            [(f'{name}: {r.pictures[0][0]}', r.pictures[0][1]), *r.pictures[1:]]
+            for name, r in sound.items()
+        ]
+        path = free_name(Path(config.work_dir, 'check.png'), is_our_picture)
+        save_picture(sheet(rows, (240, 150)), path)
+        say(f'Contact sheet  {shown(path)}')
+    notes = dict.fromkeys(note for report in reports.values() for note in report.notes)
+    faults = dict.fromkeys(fault for report in reports.values() for fault in report.faults)
+    doubts = dict.fromkeys(doubt for report in reports.values() for doubt in report.warnings)
+    for kind, lines in dict(Note=notes, Warning=doubts, Fault=faults).items():
+        for line in lines:
+            say(f'{kind}: {line}')
+    if faults:
+        raise UserError(
+            f'{len(faults):,} fault(s), each listed above with its remedy. '
+            '--skip-faulty leaves out files that are unpaired or damaged.'
+        )
+    say('Nothing stops training, but see the warnings above.' if doubts else 'No fault found.')
+    return reports
+
+
+def _distinct(config: Config) -> dict[str, dict[str, Any]]:
+    """Return each dataset's config once, though validation and testing may share it."""
+    found: dict[str, dict[str, Any]] = {}
+    seen = []
+    for loader, use in _USES.items():
+        for dataset in leaves(config.get(loader)):
+            files = {k: v for k, v in dataset.items() if k not in ('pipeline', 'role', 'domain')}
+            name = domain_name(dataset)
+            if (identity := (files, reader_of(dataset) and name)) not in seen:
+                seen.append(identity)
+                pipeline = dataset.get('pipeline') or config[loader].dataset.get('pipeline', [])
+                named = {'domain': name} if reader_of(dataset) else {}
+                label = f'{name} {use}'
+                found[label + "'" * sum(key.startswith(label) for key in found)] = dict(
+                    files, pipeline=pipeline, **named
+                )
+    return found
+
+
+def _read(config: Config, options: dict[str, Any]) -> DomainReport:
+    report = DomainReport()
+    try:
+        optional = options.pop('optional', False)
+        built = build_dataset(config, dict(options, lazy_init=reader_of(options) is not None))
+        with blame_config(config.filename):
+            dataset = inspectable(built)
+        if optional and not built.is_present():
+            report.notes.append(f'{built.domain} is missing, and will not be scored.')
+        elif dataset is not None:
+            _survey(task_of(config), dataset, report)
+        elif len(built) == 0:
+            raise UserError(f'{built.data_root}: no samples were found. Check data_prefix.')
+        else:
+            report.notes.append(f'{options["type"]} loads files in its own way, and was not read.')
+        check_class_count(config, built.metainfo.get('classes'))
+        check_lone_channel(config)
+        report.warnings += lookalikes(dataset.metainfo['classes']) if dataset is built else []
+    except UserError as error:
+        report.faults.append(str(error).replace('\n', ' '))
+    return report
+
+
+def _survey(task: Task, dataset: DomainDataset, report: DomainReport) -> None:
+    samples, strays = dataset.list_samples()
+    excused = dataset.skip_faulty or dataset.expects_strays(strays)
+    (report.notes if excused else report.faults).extend(strays)
+    if not samples:
+        raise dataset.not_found('no usable samples')
+    sound = []
+    findings = dataset.survey(samples, Depth.ALL, cached=False)
+    for sample, found in zip(samples, findings, strict=True):
+        if not found.fault:
+            sound.append(sample)
+            report.notes += [found.note] * bool(found.note)
+            report.findings.append(found)
+        else:
+            skipped = found.skippable and dataset.skip_faulty
+            (report.notes if skipped else report.faults).append(found.fault)
+    if sound:
+        counts = np.sum([found.counts for found in report.findings], 0).tolist()
+        report.counts = dict(zip([*dataset.metainfo['classes'], _IGNORED], counts, strict=True))
+        report.faults += dataset.whole_faults(counts)
+        report.pictures = task.preview(dataset, sound)
+
+
+def _table(reports: dict[str, DomainReport]) -> str:
+    table, columns = new_table(['', *reports]), list(reports.values())
+    sizes = [Counter(found.size for found in report.findings) for report in columns]
+    table.add_row(['sound samples', *(f'{len(report.findings):,}' for report in columns)])
+    if any(resized := [sum(found.resized for found in report.findings) for report in columns]):
+        table.add_row(['masks resized', *resized])
+    common = (abridge([size for size, _ in counts.most_common()], 2, '\n') for counts in sizes)
+    table.add_row(['sizes', *common], divider=True)
+    for name in dict.fromkeys(name for report in columns for name in report.counts):
+        shares = (report.counts.get(name, 0) / sum(report.counts.values()) for report in columns)
+        cells = [f'{share:.2%}' if share else '-' for share in shares]
+        if name != _IGNORED or set(cells) != {'-'}:
+            table.add_row([name, *cells])
+    return table.get_string()

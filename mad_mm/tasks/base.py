@@ -1,0 +1,169 @@
+"""The questions that a task answers. A command asks them, and never asks which task it has."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+from mmengine import Config
+from torch import Tensor
+
+from mad_mm.datasets.base import DomainDataset
+from mad_mm.datasets.configs import data_places
+from mad_mm.datasets.survey import Depth, Finding, Sample
+from mad_mm.errors import UserError, blame_config
+from mad_mm.files import absolute
+from mad_mm.outputs import Test, refuse_among_inputs, refuse_foreign
+from mad_mm.viz.pictures import Captioned, Palette
+
+Place = str | Path
+Options = dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What ``init`` was asked for. ``options`` holds the flags that belong to a task."""
+
+    source: Place
+    targets: Sequence[Place]
+    val: Place | None = None
+    classes: Sequence[str] | None = None
+    model: str = 'small'
+    pretrained: bool = True
+    options: Options = dataclasses.field(default_factory=dict)
+
+    @property
+    def places(self) -> list[Path]:
+        """Every domain's file or folder."""
+        return [absolute(one) for one in (self.source, *filter(None, [self.val]), *self.targets)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Starter:
+    """The parts of the config that ``init`` writes.
+
+    Args:
+        bases: The shipped configs that it inherits, below ``_base_/``.
+        about_classes: The comment above the class list.
+        source, val, targets: Each domain's reader and its options.
+        body: The rest, which may use ``classes``, ``source``, ``source_val`` and ``targets``.
+    """
+
+    bases: list[str]
+    about_classes: str
+    classes: Sequence[str]
+    source: Options
+    val: Options
+    targets: list[Options]
+    body: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Demo:
+    """What ``demo`` trains: a shipped config on the folders in ``data``, or a request's."""
+
+    config: str | Request
+    steps: int | None = None
+    data: dict[str, Path] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class OnnxInput:
+    """An example's shape, the name of each axis that may vary, and how an input is made."""
+
+    shape: tuple[int, ...]
+    axes: list[str]
+    about: Options
+
+
+class Trained(Protocol):
+    """A trained model, with its config and its test pipeline."""
+
+    config: Config
+    classes: list[str]
+    palette: Palette
+
+    def __call__(self, samples: Sequence[Sample]) -> list[Any]:
+        """Return a data sample, with its prediction, for each of these."""
+
+    def load(self, sample: Sample) -> Sample:
+        """Run the pipeline's first step alone."""
+
+
+class Task:
+    """One kind of problem: how its data is found, checked, shown, scored, predicted and exported.
+
+    A subclass that sets ``NAME`` is registered under it. Readers name their task in ``TASK``.
+    """
+
+    NAME: ClassVar[str]
+    METRIC: ClassVar[str]
+    """The type of the metric that scores it."""
+    MODELS: ClassVar[dict[str, str]] = {}
+    """What ``init --model`` takes, each with the shipped network that it starts from."""
+    FLAGS: ClassVar[tuple[str, ...]] = ()
+    """The keywords of commands that only some tasks take, and this one does."""
+    SHOWN: ClassVar[int] = 6
+    """How many samples of a domain are shown with their predictions."""
+    registered: ClassVar[dict[str, 'Task']] = {}
+
+    def __init_subclass__(cls) -> None:
+        if 'NAME' in vars(cls):
+            Task.registered[cls.NAME] = cls()
+
+    def recognises(self, config: Config) -> bool:
+        """Tell whether a config is for this task, where it has no reader to say so."""
+        return False
+
+    def discover(self, request: Request) -> Starter:
+        """Look at the user's data, and return the config for it."""
+        raise NotImplementedError
+
+    def draw(self, folder: Path) -> Demo:
+        """Write made-up domains into the folder."""
+        raise UserError(f'The task {self.NAME} has no demo.\nTry `mad-mm init` on your own data.')
+
+    def check(self, dataset: DomainDataset) -> list[Finding]:
+        """Refuse the faults that a few seconds of reading show. Returns what the headers say."""
+        findings = dataset.survey(dataset.samples(), Depth.HEADERS)
+        faulty = [found for found in findings if found.fault]
+        dataset.refuse([f.fault for f in faulty], skippable=any(f.skippable for f in faulty))
+        return findings
+
+    def preview(self, dataset: Any, samples: Sequence[Sample]) -> list[Captioned]:
+        """Return up to six pictures of these samples, as their reader sees them."""
+        raise NotImplementedError
+
+    def show(self, dataset: Any, index: int, predicted: Any, model: Trained) -> list[Captioned]:
+        """Return pictures of one sample beside its prediction."""
+        raise NotImplementedError
+
+    def predict(
+        self, model: Trained, inputs: Sequence[Path], out: Path | None, options: Options
+    ) -> dict[str, Any]:
+        """Predict for these files and folders, write the results, and return them by input."""
+        raise NotImplementedError
+
+    def logits(self, model: Any, inputs: Tensor) -> Tensor:
+        """Return what the ONNX model is to give for preprocessed inputs."""
+        return model(inputs)
+
+    def onnx_input(self, model: Any, config: Config, size: Sequence[int] | None) -> OnnxInput:
+        """Describe the ONNX model's input. ``size`` is the user's choice, if any."""
+        raise UserError(f'The task {self.NAME} has no ONNX form.\nExport without --onnx.')
+
+    def refuse_other_flags(self, **given: Any) -> None:
+        """Raise if one of these keywords has a value, and belongs to other tasks."""
+        for name in (name for name, value in given.items() if value and name not in self.FLAGS):
+            owners = ' or '.join(n for n, task in self.registered.items() if name in task.FLAGS)
+            flag = {'texts': 'text', 'label_maps': 'label-map'}.get(name, name.replace('_', '-'))
+            raise UserError(f'--{flag} is for {owners}, and the task here is {self.NAME}.')
+
+
+def refuse_outputs_in_the_way(
+    paths: Sequence[Path], is_ours: Test, model: Trained, inputs: Sequence[Path]
+) -> None:
+    """Hold a prediction's files to the rule for outputs."""
+    with blame_config(model.config.filename):
+        refuse_among_inputs(paths, [*data_places(model.config), *inputs], '--out')
+    refuse_foreign(paths, is_ours)

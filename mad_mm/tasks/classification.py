@@ -1,0 +1,170 @@
+"""What the tasks share whose samples have one class each."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from mmengine import Config
+from PIL import Image
+
+from mad_mm.console import say, shown, track
+from mad_mm.datasets.classification.base import class_key, lookalikes
+from mad_mm.datasets.classification.drawn import write_domain
+from mad_mm.datasets.configs import inference_pipeline, leaves
+from mad_mm.datasets.survey import Sample
+from mad_mm.datasets.unlabelled import named_files
+from mad_mm.errors import UserError, abridge
+from mad_mm.files import write_csv
+from mad_mm.outputs import marked
+from mad_mm.registry import type_name
+from mad_mm.tasks.base import (
+    Demo,
+    Options,
+    Place,
+    Request,
+    Starter,
+    Task,
+    Trained,
+    refuse_outputs_in_the_way,
+)
+from mad_mm.tasks.starting import domain_options, listed, open_domain, split_source
+from mad_mm.viz.pictures import Captioned, card
+
+_HEADER = ('input', 'predicted_class', 'probability')
+_BATCH = 32
+_BODY = """\
+# Without MAD, the head is 'mad_mm.ClsHead' and there is no `mad` hook.
+head = dict(type='mad_mm.MADClsHead', num_classes=len(classes))
+default_hooks = dict(mad=dict(type='mad_mm.MADStageHook'))
+train_cfg = dict(max_iters=400, val_interval=100)
+
+pack = dict(type='mad_mm.PackClsInputs')
+{recipe}
+train_dataloader = dict(batch_size={batch}, dataset=dict(source, pipeline=train_pipeline))
+val_dataloader = dict(dataset=dict(source_val, pipeline=test_pipeline))
+domains = [dict(source_val, role='source'), *targets]
+test_dataloader = dict(dataset=dict(datasets=domains, pipeline=test_pipeline))
+"""
+
+
+class Classification(Task):
+    """A subclass names its ``READER`` and ``LOADER``, and gives a ``recipe`` and a ``picture``."""
+
+    NAME = 'classification'
+    METRIC = 'mad_mm.DomainAccuracy'
+    READER: ClassVar[str] = ''
+    """The type of the ``ClassDataset`` that reads a user's own domain."""
+    LOADER: ClassVar[str] = ''
+    """The name of the pipeline's first step, by which an exported config is recognised."""
+    PATH_KEY: ClassVar[str] = 'path'
+    """The key under which that step finds a sample's file."""
+
+    def suffixes(self) -> Sequence[str]:
+        """Return the suffixes of the files that ``predict`` looks for in a folder."""
+        raise UserError('This reader names no task that can predict.\nGive it a TASK.')
+
+    def recipe(self, request: Request, dataset: Any, samples: list[Sample]) -> str:
+        """Return lines of config that set ``model``, ``train_pipeline`` and ``test_pipeline``.
+
+        They may use ``head`` and ``pack``. The dataset and its samples are the source's.
+        """
+        raise NotImplementedError
+
+    def picture(self, dataset: Any, sample: Sample) -> Image.Image:
+        """Show a sample's input."""
+        return card(sample['name'])
+
+    def read(self, name: str, path: str, options: Options) -> Iterator[Sample]:
+        """Yield the samples in one file that ``predict`` is given."""
+        yield {'name': name, self.PATH_KEY: path}
+
+    def recognises(self, config: Config) -> bool:
+        return type_name(inference_pipeline(config)[0]) == self.LOADER
+
+    def discover(self, request: Request) -> Starter:
+        reading = {key: value for key, value in request.options.items() if key in self.FLAGS}
+
+        def domain(place: Place) -> Options:
+            return domain_options(self.READER, place, request) | reading
+
+        train, val = split_source(
+            domain(request.source), domain(request.val) if request.val else None
+        )
+        targets, classes = list(map(domain, request.targets)), request.classes or _classes_of(train)
+        dataset, samples = [listed(one, classes) for one in (train, val, *targets)][0]
+        for warning in lookalikes(dataset.classes):
+            say(f'Warning: {warning}')
+        recipe, network = self.recipe(request, dataset, samples), self.MODELS[request.model]
+        return Starter(
+            bases=[
+                *[f'models/{network}'] * bool(network),
+                'schedules/adamw_cosine',
+                'classification',
+            ],
+            about_classes='A class has the same id in every domain: its position in this list.',
+            classes=classes,
+            source=train,
+            val=val,
+            targets=targets,
+            body=_BODY.format(recipe=recipe, batch=min(_BATCH, len(samples))),
+        )
+
+    def drawn(self, folder: Path, steps: int) -> Demo:
+        """Write this task's made-up source and target, and return their demo."""
+        source = write_domain(self.NAME, folder / 'clean', 100, shifted=False)
+        target = write_domain(self.NAME, folder / 'shifted', 40, shifted=True)
+        return Demo(Request(source, [target], pretrained=False), steps)
+
+    def preview(self, dataset: Any, samples: Sequence[Sample]) -> list[Captioned]:
+        chosen = samples[:: math.ceil(len(samples) / 6)]
+        return [(dataset.classes[one['label']], self.picture(dataset, one)) for one in chosen]
+
+    def show(self, dataset: Any, index: int, predicted: Any, model: Trained) -> list[Captioned]:
+        true, said = (model.classes[k] for k in (predicted.gt_label, predicted.pred_label))
+        return [(f'{true}, said {said}', self.picture(dataset, dataset.get_data_info(index)))]
+
+    def samples(self, inputs: Sequence[Path], options: Options) -> list[Sample]:
+        """Return every sample that ``predict`` is given."""
+        files = named_files(inputs, self.suffixes()) if inputs else {}
+        return [one for name, path in files.items() for one in self.read(name, path, options)]
+
+    def predict(
+        self, model: Trained, inputs: Sequence[Path], out: Path | None, options: Options
+    ) -> dict[str, Any]:
+        """Write ``predictions.csv``, or print it where there is no ``out``."""
+        paths = [out / 'predictions.csv'] if out else []
+        refuse_outputs_in_the_way(paths, marked(','.join(_HEADER)), model, inputs)
+        source: Options = next(iter(leaves(model.config.get('train_dataloader'))), {})
+        samples = self.samples(inputs, {k: source[k] for k in self.FLAGS if k in source} | options)
+        rows, starts = [], range(0, len(samples), _BATCH)
+        for start in track(starts, 'Predicting', len(starts)):
+            batch = samples[start : start + _BATCH]
+            for sample, found in zip(batch, model(batch), strict=True):
+                chance = round(float(found.pred_score.max()), 4)
+                rows.append((sample['name'], model.classes[found.pred_label], chance))
+        if paths:
+            write_csv(paths[0], [_HEADER, *rows])
+            say(f'Wrote {len(rows):,} prediction(s) to {shown(paths[0])}.')
+        else:
+            say('\n'.join(f'{label}\t{chance:.2f}\t{name}' for name, label, chance in rows))
+        return {name: label for name, label, _ in rows}
+
+
+def _classes_of(source: Options) -> list[str]:
+    """Return the classes that the source has, each as it is first spelled, in order of name."""
+    dataset = open_domain(source, ['not', 'known'])
+    names: dict[str, str] = {}
+    if not dataset.is_present():
+        raise dataset.not_found('nothing is there')
+    for sample in dataset.find():
+        if 'fault' not in sample:
+            names.setdefault(class_key(sample['class']), sample['class'])
+    if len(names) < 2:
+        raise UserError(
+            f'{dataset.root}: has {len(names)} class(es), and training needs two or more.\n'
+            f'Expected {dataset.LAYOUT}.'
+        )
+    classes = [names[key] for key in sorted(names)]
+    say(f'The source has {len(classes)} classes: {abridge(list(map(repr, classes)), 20)}.')
+    return classes

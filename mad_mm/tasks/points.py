@@ -1,0 +1,56 @@
+"""Point clouds that have one class each."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+from PIL import Image, ImageDraw
+
+from mad_mm.datasets.classification.points import LoadPoints
+from mad_mm.datasets.survey import Depth, Sample
+from mad_mm.formats.base import CloudFormat
+from mad_mm.tasks.base import Demo, OnnxInput, Options, Request
+from mad_mm.tasks.classification import Classification
+from mad_mm.viz.pictures import card
+
+_POINTS = 1024
+_SMALL = """\
+# Training turns each cloud about z. If y points up in a domain's files, give that domain up='y'.
+load, sample = dict(type='mad_mm.LoadPoints'), dict(type='mad_mm.SamplePoints', count={count})
+train_pipeline = [load, dict(sample, random=True), dict(type='mad_mm.JitterPoints'), pack]
+test_pipeline = [load, sample, pack]
+model = dict(head=head)
+"""
+
+
+class Points(Classification):
+    NAME = 'points'
+    READER, LOADER = 'mad_mm.CloudFolderDataset', 'LoadPoints'
+    MODELS = dict(small='pointnet')
+    FLAGS = ('up',)
+
+    def suffixes(self) -> Sequence[str]:
+        return CloudFormat.suffixes()
+
+    def recipe(self, request: Request, dataset: Any, samples: list[Sample]) -> str:
+        some = samples[:: 1 + len(samples) // 50]
+        sizes = [found.pixels for found in dataset.survey(some, Depth.HEADERS)]
+        return _SMALL.format(count=min(_POINTS, max(sizes)) or _POINTS)
+
+    def draw(self, folder: Path) -> Demo:
+        return self.drawn(folder, steps=100)
+
+    def picture(self, dataset: Any, sample: Sample) -> Image.Image:
+        """Show the cloud from the front and from the side, with z up."""
+        picture, cloud = card(), LoadPoints()(sample)['points'][:4000].tolist()
+        spots = [(60 + 120 * axis + 58 * p[axis], 75 - 58 * p[2]) for p in cloud for axis in (0, 1)]
+        ImageDraw.Draw(picture).point(spots, fill='navy')
+        return picture
+
+    def read(self, name: str, path: str, options: Options) -> Iterator[Sample]:
+        yield dict(name=name, points_path=path, up=options.get('up', 'z'))
+
+    def onnx_input(self, model: Any, config: Config, size: Sequence[int] | None) -> OnnxInput:
+        about = {'input': 'z up, centred, in the unit sphere'}
+        return OnnxInput((2, 64, 3), ['batch', 'points', ''], about)

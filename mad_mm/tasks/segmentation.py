@@ -1,0 +1,237 @@
+"""Images with a class for each pixel."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine import Config
+from PIL import Image
+from torch import Tensor
+
+from mad_mm.console import say, shown, track
+from mad_mm.datasets.base import DomainDataset
+from mad_mm.datasets.configs import all_datasets, uses_our_loaders
+from mad_mm.datasets.segmentation import drawn_streets, street_classes
+from mad_mm.datasets.segmentation.known import known_target
+from mad_mm.datasets.segmentation.street_classes import LABEL_ID
+from mad_mm.datasets.survey import Depth, Finding, Sample
+from mad_mm.datasets.unlabelled import named_files
+from mad_mm.errors import BrokenFileError, UserError, abridge
+from mad_mm.files import absolute
+from mad_mm.formats import image_size
+from mad_mm.formats.base import ImageFormat
+from mad_mm.models.configs import bare
+from mad_mm.outputs import is_our_picture, save_picture
+from mad_mm.tasks.base import (
+    Demo,
+    OnnxInput,
+    Options,
+    Place,
+    Request,
+    Starter,
+    Task,
+    Trained,
+    refuse_outputs_in_the_way,
+)
+from mad_mm.tasks.images import image_input
+from mad_mm.tasks.starting import domain_options, has_weights, listed, split_source, usual_size
+from mad_mm.viz.pictures import Captioned, as_picture, colour_mask, overlay, thumbnail
+
+_SHORT_SIDE, _CROP = 360, 256
+_MASK_MEGAPIXELS = 300
+_ABOUT_CLASSES = """\
+A mask holds positions in this list, and 255 where it is ignored. For other values, give that
+domain a label_map, such as {0: 'road', 255: 'car', 128: None} or {'#ff0000': 'car'}."""
+_BODY = """\
+load, label = dict(type='LoadImageFromFile'), dict(type='LoadAnnotations')
+pack = dict(type='PackSegInputs')
+# Without MAD, the head is 'mad_mm.FusedSegformerHead' and there is no `mad` hook.
+head = dict(type='mad_mm.MADSegformerHead', num_classes=len(classes))
+{recipe}
+default_hooks = dict(
+    mad=dict(type='mad_mm.MADStageHook'), checkpoint=dict(interval=250, save_best='mIoU')
+)
+train_cfg = dict(max_iters=1000, val_interval=250)
+
+train_dataloader = dict(
+    batch_size=4,
+    num_workers=0,
+    sampler=dict(type='InfiniteSampler'),
+    dataset=dict(source, pipeline=train_pipeline),
+)
+scoring = dict(batch_size=1, num_workers=0, sampler=dict(type='DefaultSampler', shuffle=False))
+val_dataloader = dict(scoring, dataset=dict(source_val, pipeline=test_pipeline))
+domains = [dict(source_val, role='source'), *targets]
+test_dataloader = dict(
+    scoring, dataset=dict(type='mad_mm.Domains', datasets=domains, pipeline=test_pipeline)
+)
+val_cfg, test_cfg = dict(type='mad_mm.ValLoop'), dict(type='mad_mm.TestLoop')
+"""
+_SMALL = """\
+
+# Every image is brought to the source's short side. Training sees crops of (height, width).
+resize = dict(type='Resize', scale={scale}, keep_ratio=True)
+crop = {crop}
+augment = [dict(type='RandomCrop', crop_size=crop), dict(type='RandomFlip', prob=0.5)]
+train_pipeline = [load, label, resize, *augment, pack]
+test_pipeline = [load, resize, label, pack]
+model = dict(
+    data_preprocessor=dict(size=crop, size_divisor=None),
+{backbone}    decode_head=head,
+)
+"""
+_DINOV2 = """\
+
+# With no augmentation, each image's frozen features are computed once. A scale is (width, height).
+train_pipeline = [load, label, dict(type='Resize', scale={whole}), pack]
+test_pipeline = [load, dict(type='Resize', scale={scale}, keep_ratio=True), label, pack]
+model = dict(backbone=dict(name='facebook/dinov2-small', tuning='frozen'), decode_head=head)
+optim_wrapper = dict(optimizer=dict(lr=1e-3))
+"""
+
+
+class Segmentation(Task):
+    NAME = 'segmentation'
+    METRIC = 'mad_mm.DomainIoU'
+    MODELS = dict(small='segformer_head_r18', dinov2='dinov2_segmentor')
+    FLAGS = ('label_maps', 'label_ids', 'tta', 'out', 'show', 'show_dir')
+    SHOWN = 2
+
+    def recognises(self, config: Config) -> bool:
+        return 'head' not in bare(config)
+
+    def discover(self, request: Request) -> Starter:
+        if not (classes := request.classes):
+            raise UserError(
+                'The classes are not named.\nPass --classes a,b,c, in the order of ids.'
+            )
+        train, val, targets = _domains(request)
+        height, width = [usual_size(*listed(one, classes)) for one in (train, val, *targets)][0]
+        shrink = min(1, _SHORT_SIDE / min(height, width))
+        height, width = round(shrink * height), round(shrink * width)
+        pretrained = request.model != 'small' or (request.pretrained and has_weights())
+        recipe = (_SMALL if request.model == 'small' else _DINOV2).format(
+            scale=(4 * max(height, width), min(height, width)),
+            whole=(width, height),
+            crop=(min(height, _CROP), min(width, _CROP)),
+            backbone='' if pretrained else '    backbone=dict(init_cfg=None, frozen_stages=-1),\n',
+        )
+        bases = [f'models/{self.MODELS[request.model]}', 'schedules/adamw_short', 'default_runtime']
+        body = _BODY.format(recipe=recipe)
+        return Starter(bases, _ABOUT_CLASSES, classes, train, val, targets, body)
+
+    def draw(self, folder: Path) -> Demo:
+        data = {name: folder / name for name in ('gta5', *drawn_streets.LOOKS)}
+        drawn_streets.write_gta5(data['gta5'], 200)
+        for number, look in enumerate(drawn_streets.LOOKS, 1):
+            drawn_streets.write_cityscapes(data[look], 24, look, seed=number)
+        return Demo('demo/streets', data=data)
+
+    def check(self, dataset: DomainDataset) -> list[Finding]:
+        """Read every header, and as many masks as take a few seconds."""
+        headers, samples = super().check(dataset), dataset.samples()
+        stride = 1 + int(sum(found.pixels for found in headers) / (_MASK_MEGAPIXELS * 1e6))
+        for some in (samples[::stride], samples):  # Only all of them can convict a whole domain.
+            findings = dataset.survey(some, Depth.LABELS)
+            dataset.refuse([found.fault for found in findings if found.fault])
+            faults = dataset.whole_faults(np.sum([found.counts for found in findings], 0).tolist())
+            if not faults:
+                break
+        dataset.refuse(faults)
+        return headers
+
+    def preview(self, dataset: Any, samples: Sequence[Sample]) -> list[Captioned]:
+        pictures = []
+        for sample in samples[:: math.ceil(len(samples) / 3)]:
+            image, labels = thumbnail(dataset.image(sample)), dataset.label_maps[sample['suffix']]
+            mask = labels.read(sample['seg_map_path'], dataset.max_megapixels)
+            painted = overlay(image, mask, dataset.metainfo['palette'])
+            pictures += [(sample['name'], image), ('label', painted)]
+        return pictures
+
+    def show(self, dataset: Any, index: int, predicted: Any, model: Trained) -> list[Captioned]:
+        image = dataset.pipeline.transforms[0](dataset.get_data_info(index))['img']
+        masks = dict(label=predicted.gt_sem_seg, prediction=predicted.pred_sem_seg)
+        painted = [(name, colour_mask(_ids(mask), model.palette)) for name, mask in masks.items()]
+        return [('image', thumbnail(image)), *painted]
+
+    def predict(
+        self, model: Trained, inputs: Sequence[Path], out: Path | None, options: Options
+    ) -> dict[str, Any]:
+        """Write ``masks/`` and ``overlays/``, and return each image's mask file."""
+        if out is None:
+            raise UserError('The masks have nowhere to go.\nPass --out DIR.')
+        masks, overlays, limit = out / 'masks', out / 'overlays', options['max_megapixels']
+        files = _images(model.config, inputs, limit)
+        paths = [folder / f'{name}.png' for name in files for folder in (masks, overlays)]
+        refuse_outputs_in_the_way(paths, is_our_picture, model, inputs)
+        values = _values(model.classes, options.get('label_ids', False))
+        for name, path in track(files.items(), 'Predicting', len(files), always=True):
+            sample = dict(img_path=path, max_megapixels=limit)
+            image, mask = (
+                as_picture(model.load(sample)['img']),
+                _ids(model([sample])[0].pred_sem_seg),
+            )
+            save_picture(Image.fromarray(values[mask]), masks / f'{name}.png')
+            save_picture(overlay(image, mask, model.palette), overlays / f'{name}.png')
+        say(f'Wrote {len(files):,} mask(s) to {shown(masks)}, and overlays to {shown(overlays)}.')
+        return {path: masks / f'{name}.png' for name, path in files.items()}
+
+    def logits(self, model: Any, inputs: Tensor) -> Tensor:
+        """Return logits of the inputs' size."""
+        meta = dict(img_shape=inputs.shape[2:], ori_shape=inputs.shape[2:])
+        return model.encode_decode(inputs, [meta])
+
+    def onnx_input(self, model: Any, config: Config, size: Sequence[int] | None) -> OnnxInput:
+        return image_input(model, config, size)
+
+
+def _domains(request: Request) -> tuple[Options, Options, list[Options]]:
+    """Return the configs of the source's two parts and of the targets."""
+    given = request.options
+    maps = {absolute(place): dict(table) for place, table in given.get('label_maps', {}).items()}
+    if unknown := maps.keys() - request.places:
+        raise UserError(
+            f'--label-map names {unknown.pop()}, which is no --source, --val or --target.'
+        )
+
+    def folder(place: Place) -> Options:
+        options = domain_options('mad_mm.SegFolderDataset', place, request)
+        return dict(options, label_map=maps.get(absolute(place)))
+
+    def target(place: Place) -> list[Options]:
+        table = maps.get(absolute(place), {})
+        key = 'rename' if table.keys() <= set(street_classes.CLASSES) else 'label_map'
+        known = known_target(place, given.get('data_root'), given.get('data', {}))
+        return [{**part, key: table} if table else part for part in known] or [folder(place)]
+
+    train, val = split_source(folder(request.source), folder(request.val) if request.val else None)
+    return train, val, [part for place in request.targets for part in target(place)]
+
+
+def _images(config: Config, inputs: Sequence[Path], limit: float) -> dict[str, str]:
+    """Return the images by name. One that is damaged or too large is refused by its header."""
+    own = [one['img_suffix'] for one in all_datasets(config) if one.get('img_suffix')]
+    suffixes = [*ImageFormat.suffixes(), *(Path(f'a{suffix}').suffix.lower() for suffix in own)]
+    files = named_files(inputs, list(dict.fromkeys(suffixes)))
+    excused = [] if uses_our_loaders(config) else [BrokenFileError]  # Its own loader may read it.
+    for path in files.values():
+        with suppress(*excused):
+            image_size(path, limit)
+    return files
+
+
+def _ids(mask: Any) -> np.ndarray:
+    return mask.data[0].long().cpu().numpy()
+
+
+def _values(classes: list[str], label_ids: bool) -> np.ndarray:
+    """Return the value that stands for each class in a mask."""
+    if not label_ids:
+        return np.arange(len(classes), dtype=np.min_scalar_type(len(classes) - 1))
+    if foreign := [name for name in classes if name not in LABEL_ID]:
+        raise UserError(f'--label-ids is for the classes of Cityscapes, not {abridge(foreign)}.')
+    return np.array([LABEL_ID[name] for name in classes], np.uint8)

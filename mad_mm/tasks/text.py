@@ -1,0 +1,102 @@
+"""Texts that have one class each, raw or as counts of their words."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+from PIL import Image
+from torch import nn
+
+from mad_mm.datasets.survey import Sample
+from mad_mm.errors import UserError
+from mad_mm.formats import read_table
+from mad_mm.formats.base import TableFormat
+from mad_mm.formats.svmlight import dense_row, read_svmlight
+from mad_mm.formats.text import read_text
+from mad_mm.models.classification.preprocessors import TOKEN, BagOfWords
+from mad_mm.models.configs import bare
+from mad_mm.registry import model_class
+from mad_mm.tasks.base import Demo, OnnxInput, Options, Request
+from mad_mm.tasks.classification import Classification
+from mad_mm.viz.pictures import card
+
+_SMALL = """\
+train_pipeline = test_pipeline = [pack]
+# The 5,000 words and word pairs are chosen on the source alone, and saved with the weights.
+model = dict(data_preprocessor=dict(type='mad_mm.BagOfWords', size=5000), head=head)
+optim_wrapper = dict(optimizer=dict(lr=5e-3))
+default_hooks['vocabulary'] = dict(type='mad_mm.VocabularyHook')
+"""
+_ENCODER = """\
+train_pipeline = test_pipeline = [pack]
+# This encoder is for English. Each text's frozen features are computed once.
+model = dict(backbone=dict(name='intfloat/e5-small-v2', tuning='frozen'), head=head)
+"""
+
+
+class Counts(Classification):
+    """Texts that come as counts, as the Amazon benchmark's do."""
+
+    NAME = 'counts'
+    LOADER, SHOWN = 'PackClsInputs', 0
+
+    def suffixes(self) -> Sequence[str]:
+        return ['.svmlight']
+
+    def read(self, name: str, path: str, options: Options) -> Iterator[Sample]:
+        counts, _, lines = read_svmlight(Path(path))
+        for row, line in enumerate(lines):
+            yield {'name': f'{name}:{line}', 'counts': dense_row(counts, row)}
+
+    def onnx_input(self, model: Any, config: Config, size: Sequence[int] | None) -> OnnxInput:
+        first = next(m for m in model.backbone.modules() if isinstance(m, nn.Linear))
+        about = {'input': 'counts of lower-case words and word pairs'}
+        return OnnxInput((2, first.in_features), ['batch', ''], about)
+
+
+class Text(Counts):
+    """Raw texts. The model's preprocessor counts their words, or its encoder reads them."""
+
+    NAME = 'text'
+    READER, SHOWN = 'mad_mm.TextDataset', 6
+    MODELS = dict(small='mlp', encoder='text_encoder')
+    FLAGS = ('texts', 'text_column', 'label_column')
+
+    def recognises(self, config: Config) -> bool:
+        return getattr(model_class(bare(config).get('data_preprocessor')), 'TAKES_TEXT', False)
+
+    def suffixes(self) -> Sequence[str]:
+        return ['.txt', *TableFormat.suffixes()]
+
+    def recipe(self, request: Request, dataset: Any, samples: list[Sample]) -> str:
+        return _ENCODER if request.model == 'encoder' else _SMALL
+
+    def draw(self, folder: Path) -> Demo:
+        return self.drawn(folder, steps=100)
+
+    def picture(self, dataset: Any, sample: Sample) -> Image.Image:
+        return card(sample['text'])
+
+    def read(self, name: str, path: str, options: Options) -> Iterator[Sample]:
+        if Path(path).suffix.lower() == '.txt':
+            yield {'name': name, 'text': read_text(path)}
+            return
+        for line, [text] in read_table(Path(path), [options.get('text_column', 'text')]):
+            yield {'name': f'{name}:{line}', 'text': text}
+
+    def samples(self, inputs: Sequence[Path], options: Options) -> list[Sample]:
+        samples = [{'name': text, 'text': text} for text in options.get('texts', ())]
+        samples += super().samples(inputs, options)
+        if blank := [sample['name'] for sample in samples if not sample['text'].strip()]:
+            raise UserError(f'{blank[0]!r}: has no text.\nFill it in, or remove it.')
+        return samples
+
+    def onnx_input(self, model: Any, config: Config, size: Sequence[int] | None) -> OnnxInput:
+        if not isinstance(words := model.data_preprocessor, BagOfWords):
+            raise UserError(
+                'A text encoder takes raw text, which ONNX cannot.\nExport without --onnx.'
+            )
+        counts = super().onnx_input(model, config, size)
+        counts.about.update(vocabulary=words.vocabulary(), token=TOKEN)
+        return counts

@@ -1,0 +1,66 @@
+"""Pictures for people: coloured masks, overlays and sheets."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageOps
+
+Palette = Sequence[Sequence[int]]
+Captioned = tuple[str, Image.Image]
+
+
+def viewable(image: np.ndarray) -> np.ndarray:
+    """Return RGB bytes that show a loaded image of any depth, by its first three bands."""
+    bands = np.atleast_3d(image)
+    bands = bands[..., [2, 1, 0] if bands.shape[2] >= 3 else [0, 0, 0]]
+    low, high = np.nanmin(bands), np.nanmax(bands)
+    if bands.dtype != np.uint8 and not (low >= 0 and 1 < high <= 255):
+        bands = (bands - float(low)) * (255 / (float(high) - float(low) or 1))
+    return np.ascontiguousarray(np.nan_to_num(bands), np.uint8)
+
+
+def as_picture(bgr: np.ndarray) -> Image.Image:
+    """Return a loaded image as a picture."""
+    return Image.fromarray(viewable(bgr))
+
+
+def thumbnail(bgr: np.ndarray) -> Image.Image:
+    """Return a loaded image as a picture that is small enough to keep many of."""
+    picture = as_picture(bgr)
+    picture.thumbnail((480, 480))
+    return picture
+
+
+def colour_mask(mask: np.ndarray, palette: Palette) -> Image.Image:
+    """Paint each class in its colour, and ignored pixels black."""
+    colours = np.zeros((max(256, len(palette)), 3), np.uint8)
+    colours[: len(palette)] = palette
+    return Image.fromarray(colours[mask])
+
+
+def overlay(image: Image.Image, mask: np.ndarray, palette: Palette) -> Image.Image:
+    """Paint a mask over its image, half and half."""
+    return Image.blend(image, colour_mask(mask, palette).resize(image.size, 0), 0.5)
+
+
+def card(text: str = '') -> Image.Image:
+    """Return a blank picture for a sample that is no image, with the start of any text on it."""
+    picture = Image.new('RGB', (240, 150), 'whitesmoke')
+    words = ascii(' '.join(text.split())[:400])[1:-1]  # The built-in font has only these letters.
+    ImageDraw.Draw(picture).text((4, 4), textwrap.fill(words, 44), fill='black')
+    return picture
+
+
+def sheet(rows: Sequence[Sequence[Captioned]], cell: tuple[int, int]) -> Image.Image:
+    """Lay out rows of captioned pictures, each fitted into ``cell``."""
+    width, height = cell[0] + 6, cell[1] + 22
+    page = Image.new('RGB', (6 + width * max(map(len, rows)), 4 + height * len(rows)), 'white')
+    for y, row in enumerate(rows):
+        for x, (caption, picture) in enumerate(row):
+            method = Image.Resampling.NEAREST if picture.width < cell[0] else Image.Resampling.BOX
+            tile = Image.new('RGB', (cell[0], height - 4), 'white')
+            tile.paste(ImageOps.contain(picture, cell, method), (0, 16))
+            ImageDraw.Draw(tile).text((0, 2), ascii(caption)[1:-1], fill='black')
+            page.paste(tile, (6 + x * width, 4 + y * height))
+    return page

@@ -1,0 +1,44 @@
+"""Each public function describes its arguments, and has an example that is run here."""
+
+import doctest
+import inspect
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import mad_mm
+from mad_mm import apis, experiments
+from tests.helpers import text_project
+
+PUBLIC = {
+    name: thing
+    for package in (mad_mm, apis, experiments)
+    for name in package.__all__
+    if inspect.isfunction(thing := getattr(package, name))
+}
+
+
+@pytest.mark.parametrize('name', PUBLIC)
+def test_each_argument_is_typed_and_described(name):
+    text = inspect.getdoc(PUBLIC[name]).partition('Args:')[2]
+    described = {
+        one for names in re.findall(r'^    (\w[\w, ]*):', text, re.M) for one in names.split(', ')
+    }
+    arguments = inspect.signature(PUBLIC[name]).parameters.values()
+    assert {one.name for one in arguments} <= described
+    assert all(one.annotation is not one.empty and one.kind != one.VAR_KEYWORD for one in arguments)
+
+
+@pytest.mark.parametrize('name', PUBLIC)
+def test_the_example_runs(name, monkeypatch):
+    """Examples have home.csv, away.csv, their config reviews.py, and its finished run/."""
+    shutil.move(text_project(), 'reviews.py')
+    text = inspect.getdoc(PUBLIC[name])
+    if 'run/' in text:
+        apis.train('reviews.py', work_dir='run', steps=20, seed=0)
+    monkeypatch.setattr('mad_mm.console._speaks', lambda: False)
+    example = doctest.DocTestParser().get_doctest(text, {**PUBLIC, 'Path': Path}, name, None, 0)
+    failed, tried = doctest.DocTestRunner().run(example)
+    assert tried and not failed
