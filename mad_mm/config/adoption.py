@@ -11,6 +11,10 @@ from mad_mm.datasets.segmentation.folders import SegFolderDataset
 from mad_mm.errors import UserError, abridge
 from mad_mm.registry import type_name
 
+_OUR_HOOKS = (
+    *('mad', 'style', 'class_weights', 'ema'),
+    *('finite', 'fold', 'layout', 'results', 'vocabulary'),
+)
 _LOOPS = {
     'IterBasedTrainLoop': 'StepLoop',
     'EpochBasedTrainLoop': 'EpochLoop',
@@ -70,7 +74,7 @@ def with_one_class_list(config: Config) -> None:
 @edit
 def without_removed_hooks(config: Config) -> None:
     """Let None remove one of our hooks, as it removes one of the runner's."""
-    for name in ('mad', 'style', 'finite', 'fold', 'layout', 'results', 'vocabulary'):
+    for name in _OUR_HOOKS:
         if config.default_hooks.get(name, ...) is None:
             del config.default_hooks[name]
 

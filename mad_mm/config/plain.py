@@ -44,6 +44,9 @@ def _plain(value: Any) -> Any:
     value = {key: _plain(item) for key, item in value.items() if key not in _TRAINING_ONLY}
     if isinstance(value.get('init_cfg'), list):
         value['init_cfg'] = list(filter(None, value['init_cfg'])) or None
+    if isinstance(value.get('loss_decode'), list):
+        stock = [loss for loss in value['loss_decode'] if type_name(loss) != 'ClassDiceLoss']
+        value['loss_decode'] = stock or dict(type='CrossEntropyLoss')
     if (kind := model_class(value)) is Segmentor:
         value['type'] = 'EncoderDecoder'
     if (head := plain_head(kind)) is not kind:

@@ -9,7 +9,7 @@ from torch.utils.data import Sampler
 
 from mad_mm.datasets.base import DomainDataset
 from mad_mm.datasets.domains import parts_of
-from mad_mm.datasets.survey import Depth
+from mad_mm.datasets.segmentation.class_counts import class_counts
 from mad_mm.errors import UserError
 from mad_mm.registry import DATA_SAMPLERS
 
@@ -32,7 +32,7 @@ class ClassBalancedSampler(Sampler[int]):
                 f'ClassBalancedSampler needs a mad_mm reader, not {type(dataset).__name__}.\n'
                 'Use mad_mm.SegFolderDataset, or the stock InfiniteSampler.'
             )
-        self.presence = np.concatenate([class_counts(part) for part in parts])[:, :-1] > 0
+        self.presence = class_counts(dataset, type(self).__name__)[:, :-1] > 0
         self.seed = sync_random_seed() if seed is None else seed
         self.reset_every = reset_every
 
@@ -43,15 +43,6 @@ class ClassBalancedSampler(Sampler[int]):
         rank, world_size = get_dist_info()
         draws = balanced_draws(self.presence, self.seed, self.reset_every)
         return itertools.islice(draws, rank, None, world_size)
-
-
-def class_counts(dataset: DomainDataset) -> np.ndarray:
-    """Return each sample's count of each class, and last of what is ignored."""
-    findings = dataset.survey(dataset.samples(), Depth.LABELS)
-    dataset.refuse([found.fault for found in findings if found.fault])
-    counts = np.array([found.counts for found in findings])
-    dataset.refuse(dataset.whole_faults(counts.sum(0).tolist()))
-    return counts
 
 
 def balanced_draws(presence: np.ndarray, seed: int, reset_every: int) -> Iterator[int]:

@@ -69,7 +69,8 @@ def expand(methods: Sequence[Method], grid: Mapping[str, Sequence[Any]]) -> list
         )
         if not has_mad(one.config):
             one.options = one.shared_options()
-        if found.setdefault(one.name, one).config.filename != one.config.filename:
+        first = found.setdefault(one.name, one)
+        if (first.config.filename, first.options) != (one.config.filename, one.options):
             raise UserError(f'Two configs would both be called {one.name}.\nRename one of them.')
     return list(found.values())
 

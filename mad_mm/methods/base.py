@@ -10,10 +10,11 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import numpy as np
 import torch.nn.functional as F
 from mmengine import Config
-from torch import Tensor
+from torch import Tensor, nn
 
 from mad_mm.datasets.configs import leaves
 from mad_mm.errors import UserError
+from mad_mm.models.configs import all_heads
 from mad_mm.registry import type_name
 
 Losses = dict[str, Tensor]
@@ -49,6 +50,13 @@ class Objective:
         MAD calls the criterion once for each branch, so anything random is drawn here.
         """
         raise NotImplementedError
+
+    def remember(self, backbone: nn.Module) -> None:
+        """Keep what is needed of a segmentor's backbone, as it is before any training."""
+
+    def feature_losses(self, inputs: Tensor, features: Tensor, labels: Tensor) -> Losses:
+        """Return any losses on the last features that a segmentor's backbone gives for inputs."""
+        return {}
 
     def view_by_view(self, inputs: Tensor) -> Tensor:
         """Turn B×V×... inputs into one batch, with all the first views first."""
@@ -86,13 +94,30 @@ def method(name: str) -> Callable[[Adder], Adder]:
     return register
 
 
+def training_sets(config: Config) -> list[Any]:
+    """Return the config of each dataset that has a training pipeline."""
+    loader = config.train_dataloader
+    return [loader.dataset] if 'pipeline' in loader.dataset else leaves(loader)
+
+
 def add_step(config: Config, step: dict[str, Any]) -> None:
     """Put a transform into each training pipeline, before any views are made and it is packed."""
-    loader = config.train_dataloader
-    for dataset in [loader.dataset] if 'pipeline' in loader.dataset else leaves(loader):
+    for dataset in training_sets(config):
         steps = list(dataset.pipeline)
         steps.insert(-1 - any(type_name(one).endswith('Views') for one in steps), step)
         dataset.pipeline = steps
+
+
+def loads_points(config: Config) -> bool:
+    """Tell whether the source's samples are point clouds."""
+    return type_name(training_sets(config)[0].pipeline[0]) == 'LoadPoints'
+
+
+def pixel_heads(config: Config, name: str) -> list[Any]:
+    """Return the config of every decode head, for the method of this name that needs some."""
+    if 'decode_head' not in config.model:
+        raise UserError(f'{name} is for segmentation, and this model has no decode_head.')
+    return all_heads(config)
 
 
 def set_objective(config: Config, objective: dict[str, Any]) -> None:

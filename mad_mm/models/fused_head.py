@@ -20,7 +20,8 @@ _EPS = torch.finfo(torch.float32).eps  # MMSeg adds it to each normaliser.
 class FusedHeadMixin:
     """Gives the stock head's losses to rounding, in less time and memory.
 
-    That needs softmax cross-entropies alone and no pixel sampler. Anything else, and
+    That needs no pixel sampler, and each loss to be a softmax cross-entropy or to resize the logits
+    itself in a method ``upsampled``, as ``ClassDiceLoss`` does. Anything else, and
     ``loss_form='stock'``, takes the stock path. The other forms are ``upsampled_cross_entropy``'s.
     """
 
@@ -42,8 +43,10 @@ class FusedHeadMixin:
             and loss.reduction in ('mean', 'sum')
             and not self._weighs_ignored(loss)
             for loss in self._losses()
+            if not hasattr(loss, 'upsampled')
         )
-        return plain and self.sampler is None and self.loss_form != 'stock'
+        usual = self.out_channels > 1 and self.sampler is None
+        return plain and usual and self.loss_form != 'stock'
 
     def _weighs_ignored(self: Any, loss: CrossEntropyLoss) -> bool:
         """MMSeg counts an ignored class's weight in the normaliser, and OneDL does not."""
@@ -74,18 +77,21 @@ class FusedHeadMixin:
         if not self.is_fused():
             return super().loss_by_feat(logits, samples)  # type: ignore[misc]
         labels = self._stack_batch_gt(samples)[:, 0]
+        options = dict(
+            ignore_index=self.ignore_index, align_corners=self.align_corners, form=self.loss_form
+        )
         values: dict[str, Tensor] = {}
+        sums = None
         for loss in self._losses():
-            weights = None if loss.class_weight is None else torch.as_tensor(loss.class_weight)
-            sums = pixel_sums(
-                logits,
-                labels,
-                ignore_index=self.ignore_index,
-                align_corners=self.align_corners,
-                class_weight=weights,
-                form=self.loss_form,
-            )
-            count = labels.numel() if weights is None and not loss.avg_non_ignore else sums.weight
-            value = sums.loss if loss.reduction == 'sum' else sums.loss / (count + _EPS)
-            values[loss.loss_name] = values.get(loss.loss_name, 0) + loss.loss_weight * value
+            if hasattr(loss, 'upsampled'):
+                value = loss.upsampled(logits, labels, **options)
+            else:
+                weights = None if loss.class_weight is None else torch.as_tensor(loss.class_weight)
+                sums = pixel_sums(logits, labels, class_weight=weights, **options)
+                over_all = weights is None and not loss.avg_non_ignore
+                count = labels.numel() if over_all else sums.weight
+                value = sums.loss if loss.reduction == 'sum' else sums.loss / (count + _EPS)
+                value = loss.loss_weight * value
+            values[loss.loss_name] = values.get(loss.loss_name, 0) + value
+        sums = sums or pixel_sums(logits.detach(), labels, **options)
         return {**values, 'acc_seg': (100 * sums.hits / (sums.pixels + _EPS))[None]}

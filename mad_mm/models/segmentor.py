@@ -24,8 +24,12 @@ class Segmentor(EncoderDecoder):
     def __init__(self, *args: Any, objective: dict[str, Any], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.objective = ANY_MODEL.build(objective)
-        self.views = getattr(self.objective, 'VIEWS', 1)
+        self.views = self.objective.VIEWS
         self.data_preprocessor.register_forward_pre_hook(self._part_views, with_kwargs=True)
+
+    def init_weights(self) -> None:
+        super().init_weights()  # The runner does this before it resumes, too.
+        self.objective.remember(self.backbone)
 
     def _part_views(self, module: nn.Module, args: Any, kwargs: dict[str, Any]) -> Any:
         """Views travel as more bands of one image. Each becomes a sample, normalised alone."""
@@ -43,8 +47,9 @@ class Segmentor(EncoderDecoder):
         labels = torch.stack([sample.gt_sem_seg.data[0] for sample in data_samples[:: self.views]])
         inputs = inputs.unflatten(0, (-1, self.views)) if self.views > 1 else inputs
         inputs, criterion = self.objective.prepare(inputs, labels)
-        features = self.extract_feat(inputs)
-        losses: dict[str, Tensor] = {}
+        features = self.backbone(inputs)
+        losses = self.objective.feature_losses(inputs, features[-1], labels)
+        features = self.neck(features) if self.with_neck else features
         for name, head in self._heads().items():
             own = functools.partial(criterion, loss=functools.partial(_pixel_losses, head))
             ours = hasattr(head, 'loss_under')

@@ -2,6 +2,7 @@
 
 from mad_mm.nn.branches import BiasedBranch, Criterion, MADLinear
 from mad_mm.nn.classifiers import DilatedClassifier
+from mad_mm.nn.dice import upsampled_dice
 from mad_mm.nn.losses import cooperation_cross_entropy, orthogonality_penalty
 from mad_mm.nn.pixel_loss import upsampled_cross_entropy
 from mad_mm.nn.style import DSU, MixStyle, PAdaIN, StyleLayer
@@ -18,4 +19,5 @@ __all__ = [
     'cooperation_cross_entropy',
     'orthogonality_penalty',
     'upsampled_cross_entropy',
+    'upsampled_dice',
 ]

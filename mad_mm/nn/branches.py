@@ -75,7 +75,7 @@ class BiasedBranch(nn.Module):
             raise UserError(f'stage must be 1 or 2, but is {stage!r}.')
         general_logits, head_logits = self(general, features)
         with no_autocast(features):
-            pooled = _named(criterion(head_pooling(self.pooling)(head_logits)))
+            pooled = _named(criterion(self.pool(head_logits)))
             own = _named(criterion(general_logits))
         cooperation = torch.stack([v.mean() for k, v in pooled.items() if 'loss' in k]).sum()
         penalty = orthogonality_penalty(self.weight, class_parameters(general)[0])
@@ -85,6 +85,10 @@ class BiasedBranch(nn.Module):
             'loss_reg': self.reg_weight * penalty,
             **{name: gate * value if 'loss' in name else value for name, value in own.items()},
         }
+
+    def pool(self, head_logits: Tensor) -> Tensor:
+        """Return the B×K×... logits that the cooperation loss sees, from the heads' B×K×M×...."""
+        return head_pooling(self.pooling)(head_logits)
 
     def general_share(self, stage: int) -> float:
         """Return the weight of the general branch's losses in this stage."""

@@ -60,6 +60,18 @@ def pixel_sums(
     form: str | None = None,
 ) -> PixelSums:
     """Return the sums behind :func:`upsampled_cross_entropy`, and behind its accuracy."""
+    check_inputs(logits, target)
+    logits, classes = widen(logits), logits.shape[1]
+    weight = None if class_weight is None else class_weight.detach().to(logits, non_blocking=True)
+    if weight is not None and weight.shape != (classes,):
+        raise UserError(f'Expected {classes} class weights, but got {tuple(weight.shape)}.')
+    compute = loss_form(form or ('tiled' if logits.device.type == 'cpu' else 'plain'))
+    with no_autocast(logits):
+        return PixelSums(*compute(logits, target, weight, ignore_index, align_corners))
+
+
+def check_inputs(logits: Tensor, target: Tensor) -> None:
+    """Refuse logits and labels whose shapes or types do not go together."""
     if (
         logits.ndim != 4
         or target.ndim != 3
@@ -70,16 +82,9 @@ def pixel_sums(
             'Expected logits of B×K×h×w and whole-number labels of B×H×W, '
             f'but got {tuple(logits.shape)} and {target.dtype} of {tuple(target.shape)}.'
         )
-    logits, classes = widen(logits), logits.shape[1]
-    weight = None if class_weight is None else class_weight.detach().to(logits, non_blocking=True)
-    if weight is not None and weight.shape != (classes,):
-        raise UserError(f'Expected {classes} class weights, but got {tuple(weight.shape)}.')
-    compute = loss_form(form or ('tiled' if logits.device.type == 'cpu' else 'plain'))
-    with no_autocast(logits):
-        return PixelSums(*compute(logits, target, weight, ignore_index, align_corners))
 
 
-def _valid_labels(target: Tensor, ignore_index: int) -> tuple[Tensor, Tensor]:
+def valid_labels(target: Tensor, ignore_index: int) -> tuple[Tensor, Tensor]:
     """Return the labels, with 0 for the ignored ones, and whether each is valid."""
     labels = target.long()
     valid = labels != ignore_index
@@ -93,7 +98,7 @@ def _weights(labels: Tensor, valid: Tensor, class_weight: Tensor | None, like: T
 def _plain(
     logits: Tensor, target: Tensor, class_weight: Tensor | None, ignore_index: int, align: bool
 ) -> tuple[Tensor, ...]:
-    labels, valid = _valid_labels(target, ignore_index)
+    labels, valid = valid_labels(target, ignore_index)
     weights = _weights(labels, valid, class_weight, logits)
     full = F.interpolate(logits, target.shape[1:], mode='bilinear', align_corners=align)
     losses = F.cross_entropy(full, labels, reduction='none')
@@ -111,8 +116,8 @@ def _tiled(
     # A tile has an image for each thread, so that no values pass between the cores' caches.
     groups = (one.split(torch.get_num_threads()) for one in (logits.detach(), target, gradient))
     for (low, given, slope), column in itertools.product(zip(*groups, strict=True), columns):
-        labels, valid = _valid_labels(given[:, :, None, column.outputs], ignore_index)
-        _check_labels(labels, logits.shape[1], ignore_index)
+        labels, valid = valid_labels(given[:, :, None, column.outputs], ignore_index)
+        check_labels(labels, logits.shape[1], ignore_index)
         weights = _weights(labels, valid, class_weight, logits)
         losses, hits = column_cross_entropy(low, labels, weights, rows, column, slope)
         counts = (hits & valid).count_nonzero(), valid.count_nonzero()
@@ -135,7 +140,8 @@ class _WithGradient(torch.autograd.Function):
         return ctx.saved_tensors[0] * upstream, None, None
 
 
-def _check_labels(labels: Tensor, classes: int, ignore_index: int) -> None:
+def check_labels(labels: Tensor, classes: int, ignore_index: int) -> None:
+    """Refuse labels that name no class."""
     low, high = torch.aminmax(labels)
     if low < 0 or high >= classes:
         raise UserError(

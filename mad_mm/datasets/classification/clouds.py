@@ -1,16 +1,23 @@
 """Point clouds: a user's own class folders, and PointDA-10."""
 
+import os
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from mad_mm.datasets.classification import depth_camera
 from mad_mm.datasets.classification.base import ClassDataset, class_folders, first_folder
 from mad_mm.datasets.classification.points import read_cloud
 from mad_mm.datasets.survey import Depth, Finding, Sample
-from mad_mm.errors import UserError
+from mad_mm.errors import BrokenFileError, UserError
 from mad_mm.formats.base import CloudFormat
 from mad_mm.formats.hdf5 import open_h5
 from mad_mm.registry import DATASETS
+
+SCANNED = 'modelnet_scanned'
 
 
 @DATASETS.register_module()
@@ -44,10 +51,13 @@ class PointDADataset(CloudFolderDataset):
 
     A source trains on its train/ and is validated on its test/. A target is scored on its test/.
     ``align`` turns the y-up clouds to z-up, as DefRec does and PointDAN does not.
+
+    ``modelnet_scanned`` is ours, and no part of PointDA-10. It holds one simulated depth scan of
+    each of ModelNet's test clouds, seeded from the file's name, and can only be a target.
     """
 
     FOLDER = 'pointda'
-    DOMAINS = ('modelnet', 'shapenet', 'scannet')
+    DOMAINS = ('modelnet', 'shapenet', 'scannet', SCANNED)
     CLASSES = (
         *('bathtub', 'bed', 'bookshelf', 'cabinet', 'chair'),
         *('lamp', 'monitor', 'plant', 'sofa', 'table'),
@@ -60,18 +70,38 @@ class PointDADataset(CloudFolderDataset):
         super().__init__(**kwargs)
 
     def folder(self) -> Path:
-        return first_folder([self.root / self.domain, self.root / 'PointDA_data' / self.domain])
+        name = 'modelnet' if self.domain == SCANNED else self.domain
+        return first_folder([self.root / name, self.root / 'PointDA_data' / name])
 
     def is_present(self) -> bool:
-        return self.folder().is_dir()
+        return self.folder().is_dir() and not self._is_simulated_source()
+
+    def _is_simulated_source(self) -> bool:
+        return self.domain == SCANNED and self.part is not None
+
+    def list_samples(self) -> tuple[list[Sample], list[str]]:
+        if self._is_simulated_source():
+            raise UserError(
+                f"{SCANNED} is simulated from ModelNet's test clouds, so it cannot be a source.\n"
+                f'Train on modelnet, and pass --target {SCANNED}.'
+            )
+        return super().list_samples()
+
+    def get_data_info(self, idx: int) -> Sample:
+        info = super().get_data_info(idx)
+        return {**info, 'points': _scan_of(info)} if self.domain == SCANNED else info
+
+    def examine(self, sample: Sample, depth: Depth) -> Finding:
+        if self.domain != SCANNED or depth != Depth.ALL:
+            return super().examine(sample, depth)
+        count = len(_scan_of(sample))
+        return Finding(size=f'{count:,} points', pixels=count)
 
     def find(self) -> Iterator[Sample]:
         split = 'train' if self.part == 'train' else 'test'
         for sample in self._scans(split) if self.domain == 'scannet' else self._models(split):
-            z_up = self.domain == 'modelnet' or (self.domain, sample['class']) == (
-                'shapenet',
-                'plant',
-            )
+            upright_plant = self.domain == 'shapenet' and sample['class'] == 'plant'
+            z_up = self.domain in ('modelnet', SCANNED) or upright_plant
             yield dict(sample, part=self.part, up='y' if self.align and not z_up else 'z')
 
     def _models(self, split: str) -> Iterator[Sample]:
@@ -90,4 +120,15 @@ class PointDADataset(CloudFolderDataset):
                 yield {**place, 'class': names.get(label, str(label)), 'points_path': str(path)}
 
     def conventions(self) -> dict[str, Any]:
-        return {'part': self.part, 'up_axis': 'aligned to z' if self.align else 'as in the files'}
+        rules = {'part': self.part, 'up_axis': 'aligned to z' if self.align else 'as in the files'}
+        if self.domain == SCANNED:
+            rules['simulated'] = f"depth scans of ModelNet's test clouds, v{depth_camera.VERSION}"
+        return rules
+
+
+def _scan_of(sample: Sample) -> np.ndarray:
+    path = sample['points_path']
+    scanned = depth_camera.scan(read_cloud(path), zlib.crc32(os.fsencode(sample['name'])))
+    if not len(scanned):
+        raise BrokenFileError(f'{path}: has no surface that a camera could see. Remove it.')
+    return scanned

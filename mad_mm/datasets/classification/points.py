@@ -36,9 +36,11 @@ def read_cloud(path: str, row: int | None = None, up: str = 'z') -> np.ndarray:
 
 @TRANSFORMS.register_module()
 class LoadPoints:
-    """Reads a cloud, and turns it so that z is up."""
+    """Reads a cloud, and turns it so that z is up. Points that the dataset made are left alone."""
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        if 'points' in results:
+            return results
         points = read_cloud(results['points_path'], results.get('row'), results.get('up', 'z'))
         return {**results, 'points': points}
 

@@ -73,7 +73,7 @@ class CheckpointHook(stock.CheckpointHook):
                 with atomic_path(own) as scratch:
                     shutil.copyfile(beside, scratch)
         runner.message_hub.update_info('best', best)
-        self.best_ckpt_path = None
+        self.best_ckpt_path: str | None = None
         self._point_at_files(runner)
 
     def _save_checkpoint(self, runner: Runner) -> None:

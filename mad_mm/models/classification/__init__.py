@@ -2,6 +2,7 @@
 
 from mad_mm.models.classification.backbones import MLP, PointNet
 from mad_mm.models.classification.classifier import Classifier
+from mad_mm.models.classification.dgcnn import DGCNN
 from mad_mm.models.classification.heads import ClsHead, MADClsHead
 from mad_mm.models.classification.preprocessors import BagOfWords, ClsPreprocessor
 from mad_mm.moved import forwarding
@@ -10,6 +11,7 @@ __getattr__ = forwarding(__name__, 'mad_mm.methods', 'ACVC', 'AugMix', 'ERM', 'M
 
 __all__ = [
     'ACVC',
+    'DGCNN',
     'ERM',
     'MLP',
     'AugMix',

@@ -1,0 +1,3 @@
+_base_ = '../baselines/erm_pointda_small.py'
+model = dict(head=dict(type='mad_mm.MADClsHead'))
+default_hooks = dict(mad=dict(type='mad_mm.MADStageHook'))

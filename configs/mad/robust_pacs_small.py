@@ -1,0 +1,3 @@
+_base_ = '../baselines/robust_pacs_small.py'
+model = dict(head=dict(type='mad_mm.MADClsHead'))
+default_hooks = dict(mad=dict(type='mad_mm.MADStageHook'))

@@ -1,0 +1,2 @@
+_base_ = './whole.py'
+model = dict(decode_head=dict(loss_decode=_base_.losses[:1]))

@@ -1,0 +1,2 @@
+_base_ = './whole.py'
+_base_.train_dataloader.dataset.pipeline[4].jitter = dict(prob=0)

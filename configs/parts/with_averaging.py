@@ -1,0 +1,2 @@
+_base_ = './whole.py'
+default_hooks = dict(ema=dict(type='EMAHook', ema_type='MomentumAnnealingEMA', gamma=10))

@@ -1,0 +1,3 @@
+_base_ = './erm_marked.py'
+model = dict(head=dict(type='BusyMADClsHead', remedy='balanced'))
+default_hooks = dict(mad=dict(type='mad_mm.MADStageHook'))

@@ -1,0 +1,50 @@
+"""PASTA: noise on the Fourier amplitudes. Chattopadhyay et al., ICCV 2023."""
+
+import numpy as np
+import torch
+from mmengine import Config
+
+from mad_mm.errors import UserError
+from mad_mm.methods.appearance import AppearanceTransform
+from mad_mm.methods.base import add_step, method
+from mad_mm.registry import TRANSFORMS
+
+
+@TRANSFORMS.register_module()
+class PASTA(AppearanceTransform):
+    """Multiplies each amplitude of each band by a draw from N(1, σ²), and keeps the phase.
+
+    The deviation is σ = (2 · alpha · r)^power + beta, where r is the frequency's distance from
+    zero over the image's diagonal. Rendered images vary too little in their fine detail, so that
+    is what is disturbed most.
+
+    Args:
+        alpha: How fast the noise grows with the frequency.
+        power: The shape of that growth.
+        beta: The noise that every frequency gets.
+        prob: The chance that an image is changed.
+    """
+
+    def __init__(
+        self, *, alpha: float = 3.0, power: float = 2.0, beta: float = 0.25, prob: float = 1.0
+    ) -> None:
+        super().__init__(prob=prob)
+        if min(alpha, power, beta) < 0:
+            raise UserError("PASTA's alpha, power and beta must not be negative.")
+        self.alpha, self.power, self.beta = alpha, power, beta
+
+    def restyle(self, image: np.ndarray) -> np.ndarray:
+        height, width, bands = image.shape
+        down, across = (np.fft.fftfreq(size, 1 / size) for size in (height, width))
+        distance = np.hypot(down[:, None], across) / np.hypot(height, width)
+        deviation = ((2 * self.alpha * distance) ** self.power + self.beta).astype(np.float32)
+        noise = np.random.standard_normal((bands, height, width)).astype(np.float32)
+        # PyTorch's transform works in single precision, and is several times faster than NumPy's.
+        spectrum = torch.fft.fft2(torch.from_numpy(image).movedim(2, 0))
+        spectrum *= torch.from_numpy(1 + deviation * noise)
+        return torch.fft.ifft2(spectrum).real.movedim(0, 2).contiguous().numpy()
+
+
+@method('pasta')
+def add_pasta(config: Config) -> None:
+    add_step(config, dict(type='mad_mm.PASTA'))

@@ -1,0 +1,116 @@
+"""Upsampling and the soft Dice loss as one operation."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from mad_mm.nn.pixel_loss import check_inputs, check_labels, loss_form, valid_labels
+from mad_mm.nn.precision import no_autocast, widen
+from mad_mm.nn.tiles import Band, cut, resize_matrix, tile_of, widen_strip
+
+
+def upsampled_dice(
+    logits: Tensor,
+    target: Tensor,
+    *,
+    ignore_index: int = 255,
+    align_corners: bool = False,
+    smooth: float = 1.0,
+    form: str | None = None,
+) -> Tensor:
+    """Return one minus the mean soft Dice score of the classes that the target has.
+
+    A class's score is (2·Σpy + smooth) / (Σp + Σy + smooth). The sums are over the valid pixels of
+    the whole batch, p is the softmax and y is the one-hot target. With no valid pixel it returns 0.
+
+    Args:
+        logits: B×K×h×w values, which are resized bilinearly to the target. A single channel is the
+            logit of class 1 against class 0.
+        target: B×H×W labels.
+        ignore_index: The label of the pixels that take no part.
+        align_corners: As for ``F.interpolate``.
+        smooth: A number of pixels that steadies the score of a class that has few.
+        form: ``'tiled'``, the default on a CPU, never holds a full-size map and has no second
+            derivative. ``'plain'`` and ``'compiled'`` both use PyTorch's own operations.
+    """
+    check_inputs(logits, target)
+    logits, form = widen(logits), form or ('tiled' if logits.device.type == 'cpu' else 'plain')
+    loss_form(form)
+    if logits.shape[1] == 1:
+        logits = F.pad(logits, (0, 0, 0, 0, 1, 0))
+    with no_autocast(logits):
+        sums = _TiledSums.apply if form == 'tiled' else _plain_sums
+        overlap, predicted, actual = sums(logits, target, ignore_index, align_corners)
+        present = actual > 0
+        scores = (2 * overlap + smooth) / torch.where(present, predicted + actual + smooth, 1)
+        return ((1 - scores) * present).sum() / present.sum().clamp(min=1)
+
+
+def _plain_sums(logits: Tensor, target: Tensor, ignore_index: int, align: bool) -> Tensor:
+    """Return Σpy, Σp and Σy for each class, as 3×K values."""
+    labels, valid = valid_labels(target[:, None], ignore_index)
+    full = F.interpolate(logits, target.shape[1:], mode='bilinear', align_corners=align)
+    chances = full.softmax(1) * valid
+    truth = torch.zeros_like(chances, dtype=torch.bool).scatter_(1, labels, valid)
+    return torch.stack([one.sum((0, 2, 3)) for one in (chances * truth, chances, truth)])
+
+
+class _TiledSums(torch.autograd.Function):
+    """``_plain_sums``, tile by tile. The gradient needs the sums, so it makes the tiles again."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, target: Tensor, ignore_index: int, align: bool) -> Tensor:
+        sizes = zip(logits.shape[2:], target.shape[1:], strict=True)
+        down, across = (resize_matrix(*pair, align) for pair in sizes)
+        ctx.bands, ctx.ignore_index = cut(down, across, logits), ignore_index
+        ctx.save_for_backward(logits, target)
+        classes = logits.shape[1]
+        sums = logits.new_zeros(3, classes, dtype=torch.float64)
+        for *_, chances, labels, valid in _tiles(logits, target, ignore_index, *ctx.bands):
+            sums[0] += labels.flatten().bincount(chances.gather(2, labels).flatten(), classes)
+            sums[1] += chances.sum(3).sum((0, 1))
+            sums[2] += labels.flatten().bincount(valid.flatten(), classes)
+        return sums.to(logits)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None, None]:
+        logits, target = ctx.saved_tensors
+        gradient, tiles = (
+            torch.zeros_like(logits),
+            _tiles(logits, target, ctx.ignore_index, *ctx.bands),
+        )
+        for image, row, column, chances, labels, _ in tiles:
+            # With g as the gradient of the softmax p, that of the logits is p·g − p·Σ(p·g).
+            own = chances.gather(2, labels) * upstream[0][labels]
+            slope = (chances * upstream[1][:, None]).scatter_add_(2, labels, own)
+            slope.addcmul_(chances, slope.sum(2, keepdim=True), value=-1)
+            low = (row.weights.T @ slope[0].flatten(1)).unflatten(1, slope.shape[2:])
+            gradient[image, :, row.inputs, column.inputs] += (low @ column.weights).transpose(0, 1)
+        return gradient, None, None, None
+
+
+def _tiles(
+    logits: Tensor, target: Tensor, ignore_index: int, rows: list[Band], columns: list[Band]
+) -> Iterator[tuple[int, Band, Band, Tensor, Tensor, Tensor]]:
+    """Yield each tile's image, row and column, its softmax, its labels, and which are valid.
+
+    The softmax is 1×H×K×W, and is 0 at the ignored pixels. The other two are 1×H×1×W.
+    """
+    classes = logits.shape[1]
+    for image, (low, given) in enumerate(zip(logits.split(1), target.split(1), strict=True)):
+        for column in columns:
+            labels, valid = valid_labels(given[:, :, None, column.outputs], ignore_index)
+            check_labels(labels, classes, ignore_index)
+            # In base two, because exp2 is several times faster than exp on some processors.
+            strip = widen_strip(low, column._replace(weights=column.weights / math.log(2)))
+            for row in rows:
+                tile, kept = tile_of(strip, row, classes), valid[:, row.outputs].to(logits)
+                tile.sub_(tile.amax(2, keepdim=True)).exp2_()
+                tile.mul_(kept / tile.sum(2, keepdim=True))
+                yield image, row, column, tile, labels[:, row.outputs], kept
