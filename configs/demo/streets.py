@@ -1,4 +1,4 @@
-# What `mad-mm demo` trains: DSU with MAD, on a tiny ResNet and drawn scenes of 128×64.
+# DSU with MAD, on a tiny ResNet and the demo's drawn scenes of 128×64.
 _base_ = '../mad/dsu_gta2city.py'
 
 model = dict(

@@ -12,7 +12,7 @@ from mad_mm.errors import UserError
 from mad_mm.files import write_text
 from mad_mm.runs.quiet import quietly
 from mad_mm.tasks import task_named
-from mad_mm.tasks.base import Place, Request, Task
+from mad_mm.tasks.base import RECIPES, Place, Request, Task
 
 
 @quietly()
@@ -23,6 +23,8 @@ def init(
     targets: Sequence[Place],
     task: str = 'segmentation',
     model: str = 'small',
+    recipe: str = 'robust',
+    mad: bool = True,
     classes: Sequence[str] | None = None,
     val: Place | None = None,
     pretrained: bool = True,
@@ -42,6 +44,9 @@ def init(
         task: ``'segmentation'``, ``'images'``, ``'text'`` or ``'points'``. A task of your own is
             imported from the module of its name.
         model: ``'small'``, or the frozen ``'dinov2'`` for pictures or ``'encoder'`` for text.
+        recipe: ``'robust'`` trains a small model for domains that it will not see, and ``'plain'``
+            with little more than a crop and a flip. Text and the frozen models have one recipe.
+        mad: Trains with MAD.
         classes: The names of the classes, in order. A classifier takes the source's by default.
         val: The source's validation part. By default a tenth of the source is held out.
         pretrained: Starts from pretrained weights where they can be had.
@@ -60,6 +65,8 @@ def init(
     path = Path(config)
     if path.exists() or path.suffix != '.py':
         raise UserError(f'{path}: exists, or does not end in .py.\nChoose another name.')
+    if recipe not in RECIPES:
+        raise UserError(f'There is no recipe {recipe!r}.\nChoose {" or ".join(RECIPES)}.')
     if task not in Task.registered and task.isidentifier():
         look_for_modules_beside(path)
         if importlib.util.find_spec(task):
@@ -67,7 +74,9 @@ def init(
     flags = dict(label_maps=label_maps, text_column=text_column, label_column=label_column, up=up)
     task_named(task).refuse_other_flags(**flags)
     options = {k: v for k, v in dict(flags, data_root=data_root, data=data).items() if v}
-    request = Request(source, targets, val, classes, model, pretrained, options)
+    request = Request(
+        source, targets, val, classes, model, pretrained, options, recipe == 'robust', mad
+    )
     write_text(path, starter_text(task_named(task), request))
     say(f'Wrote {path}. Next:\n  mad-mm check {path}\n  mad-mm train {path}')
     return path

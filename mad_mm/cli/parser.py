@@ -22,7 +22,7 @@ def build_parser() -> ArgumentParser:
 
 
 def _demo(parser: ArgumentParser) -> None:
-    """Train and score on small drawn data, offline."""
+    """Train the plain and the robust recipe on small drawn data, offline."""
     _task(parser)
     parser.add_argument('--work-dir', default='work_dirs/demo', metavar='DIR')
     parser.add_argument('--steps', type=int, metavar='N', help='optimizer steps')
@@ -43,6 +43,13 @@ def _init(parser: ArgumentParser) -> None:
         default='small',
         help='the last two need [foundation]',
     )
+    parser.add_argument(
+        '--recipe',
+        choices=['robust', 'plain'],
+        default='robust',
+        help='how a small model is trained; default: robust, for unseen domains',
+    )
+    parser.add_argument('--no-mad', dest='mad', action='store_false', help='leave MAD out')
     parser.add_argument(
         '--source',
         required=True,

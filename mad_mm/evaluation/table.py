@@ -39,6 +39,16 @@ def score_table(results: dict[str, Any]) -> str:
     return '\n'.join(lines)
 
 
+def headline_table(runs: dict[str, dict[str, Any]]) -> str:
+    """Lay out the main score of some runs on the same domains, with a row for each run's name."""
+    domains = next(iter(runs.values()))['domains']
+    key = next(key for key in HEADLINES if key in next(iter(domains.values())))
+    table = new_table([key, *(f'{name} ({domain["role"]})' for name, domain in domains.items())])
+    for name, results in runs.items():
+        table.add_row([name, *(f'{domain[key]:.1f}' for domain in results['domains'].values())])
+    return table.get_string()
+
+
 def _per_class(column: dict[str, Any], name: str) -> str:
     if 'per_class' not in column:
         return ''

@@ -11,7 +11,6 @@ from mmengine.dataset import Compose, pseudo_collate
 from mmengine.device import get_device
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import DATASETS, MODELS
-from PIL import Image
 
 import mad_mm.models  # noqa: F401  (Mends the stock losses, also for a model without MAD.)
 from mad_mm.checkpoints import (
@@ -31,7 +30,7 @@ from mad_mm.datasets.transforms import with_our_loaders
 from mad_mm.errors import blame_config
 from mad_mm.models.configs import bare
 from mad_mm.tasks import task_of
-from mad_mm.viz.pictures import sheet
+from mad_mm.viz.pictures import Captioned
 
 
 class TrainedModel:
@@ -58,17 +57,10 @@ class TrainedModel:
         """Predict for samples that have been through a pipeline."""
         return self.network.test_step(pseudo_collate(packed))
 
-    def sample_sheet(self, domains: Any) -> Image.Image:
-        """Show a few samples of each scored domain beside their predictions, a domain to a row."""
-        rows = []
-        for dataset, domain in zip(domains.datasets, domains.domains, strict=True):
-            row = []
-            for index in spread(dataset, self.task.SHOWN):
-                [predicted] = self.run([dataset[index]])
-                (caption, first), *rest = self.task.show(dataset, index, predicted, self)
-                row += [(f'{domain["domain"]}: {caption}', first), *rest]
-            rows.append(row)
-        return sheet(rows, (192, 120))
+    def show(self, dataset: Any, index: int) -> list[Captioned]:
+        """Return pictures of one sample. The last shows the prediction."""
+        [predicted] = self.run([dataset[index]])
+        return self.task.show(dataset, index, predicted, self)
 
 
 def spread(dataset: Any, count: int) -> list[int]:

@@ -1,7 +1,7 @@
 """The questions that a task answers. A command asks them, and never asks which task it has."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
@@ -18,6 +18,7 @@ from mad_mm.viz.pictures import Captioned, Palette
 
 Place = str | Path
 Options = dict[str, Any]
+RECIPES = ('plain', 'robust')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Request:
     model: str = 'small'
     pretrained: bool = True
     options: Options = dataclasses.field(default_factory=dict)
+    robust: bool = True
+    mad: bool = True
 
     @property
     def places(self) -> list[Path]:
@@ -60,9 +63,13 @@ class Starter:
 
 @dataclasses.dataclass(frozen=True)
 class Demo:
-    """What ``demo`` trains: a shipped config on the folders in ``data``, or a request's."""
+    """What ``demo`` trains: shipped configs on the folders in ``data``, or requests' configs.
 
-    config: str | Request
+    Args:
+        configs: One for each recipe, by its name. The last is the one that is recommended.
+    """
+
+    configs: Mapping[str, str | Request]
     steps: int | None = None
     data: dict[str, Path] | None = None
 

@@ -19,6 +19,7 @@ from mad_mm.files import write_csv
 from mad_mm.outputs import marked
 from mad_mm.registry import type_name
 from mad_mm.tasks.base import (
+    RECIPES,
     Demo,
     Options,
     Place,
@@ -33,10 +34,15 @@ from mad_mm.viz.pictures import Captioned, card
 
 _HEADER = ('input', 'predicted_class', 'probability')
 _BATCH = 32
-_BODY = """\
+_MAD_HEAD = """\
 # Without MAD, the head is 'mad_mm.ClsHead' and there is no `mad` hook.
 head = dict(type='mad_mm.MADClsHead', num_classes=len(classes))
-default_hooks = dict(mad=dict(type='mad_mm.MADStageHook'))
+default_hooks = dict(mad=dict(type='mad_mm.MADStageHook'))"""
+_HEAD = """\
+head = dict(type='mad_mm.ClsHead', num_classes=len(classes))
+default_hooks = dict()"""
+_BODY = """\
+{head}
 train_cfg = dict(max_iters=400, val_interval=100)
 
 pack = dict(type='mad_mm.PackClsInputs')
@@ -67,7 +73,8 @@ class Classification(Task):
     def recipe(self, request: Request, dataset: Any, samples: list[Sample]) -> str:
         """Return lines of config that set ``model``, ``train_pipeline`` and ``test_pipeline``.
 
-        They may use ``head`` and ``pack``. The dataset and its samples are the source's.
+        They may use ``head``, ``pack`` and ``default_hooks``.
+        The dataset and its samples are the source's.
         """
         raise NotImplementedError
 
@@ -96,6 +103,7 @@ class Classification(Task):
         for warning in lookalikes(dataset.classes):
             say(f'Warning: {warning}')
         recipe, network = self.recipe(request, dataset, samples), self.MODELS[request.model]
+        head = _MAD_HEAD if request.mad else _HEAD
         return Starter(
             bases=[
                 *[f'models/{network}'] * bool(network),
@@ -107,14 +115,18 @@ class Classification(Task):
             source=train,
             val=val,
             targets=targets,
-            body=_BODY.format(recipe=recipe, batch=min(_BATCH, len(samples))),
+            body=_BODY.format(head=head, recipe=recipe, batch=min(_BATCH, len(samples))),
         )
 
-    def drawn(self, folder: Path, steps: int) -> Demo:
-        """Write this task's made-up source and target, and return their demo."""
+    def drawn(self, folder: Path, steps: int, recipes: Sequence[str] = RECIPES) -> Demo:
+        """Write this task's made-up source and target, and return their demo of these recipes."""
         source = write_domain(self.NAME, folder / 'clean', 100, shifted=False)
         target = write_domain(self.NAME, folder / 'shifted', 40, shifted=True)
-        return Demo(Request(source, [target], pretrained=False), steps)
+        requests = {
+            name: Request(source, [target], pretrained=False, robust=name == 'robust')
+            for name in recipes
+        }
+        return Demo(requests, steps)
 
     def preview(self, dataset: Any, samples: Sequence[Sample]) -> list[Captioned]:
         chosen = samples[:: math.ceil(len(samples) / 6)]

@@ -21,13 +21,25 @@ from mad_mm.tasks.starting import has_weights, usual_size
 from mad_mm.viz.pictures import as_picture, thumbnail
 
 _SIDE = 224
-_SMALL = """\
+_PLAIN = """\
 load, flip = dict(type='LoadImageFromFile'), dict(type='RandomFlip', prob=0.5)
 resize = dict(type='Resize', scale=({side}, {side}), backend='pillow')
 crop = dict(type='RandomCrop', crop_size=({side}, {side}))
 translate = [dict(resize, scale=({larger}, {larger})), crop]
 train_pipeline = [load, dict(type='RandomChoice', transforms=[[resize], translate]), flip, pack]
 test_pipeline = [load, resize, pack]
+"""
+_ROBUST = """\
+# The recipe `robust`. Training often replaces colour and texture, so that the model learns shape.
+# If colour tells your classes apart, as in stains or ripe fruit, use preset='scenes' or no restyle.
+load, flip = dict(type='LoadImageFromFile'), dict(type='RandomFlip', prob=0.5)
+resize = dict(type='Resize', scale=({side}, {side}), backend='pillow')
+crop = dict(type='mad_mm.RandomScaleCrop', crop_size={side}, scales=(1, 1.4))
+restyle = dict(type='mad_mm.RobustAppearance', preset='objects')
+train_pipeline = [load, resize, crop, flip, restyle, pack]
+test_pipeline = [load, resize, pack]
+"""
+_SMALL = """\
 model = dict(backbone=dict({backbone}), head=head)
 optim_wrapper = dict(
     optimizer=dict(lr=3e-4), paramwise_cfg=dict(custom_keys=dict(head=dict(lr_mult=10)))
@@ -57,8 +69,11 @@ class Images(Classification):
         if request.model == 'dinov2':
             return _DINOV2
         side = min(_SIDE, max(32, *usual_size(dataset, samples)))
-        backbone = 'frozen_stages=1' if request.pretrained and has_weights() else 'init_cfg=None'
-        return _SMALL.format(side=side, larger=side * 9 // 8, backbone=backbone)
+        pipelines, kept = _PLAIN, 'frozen_stages=1'
+        if request.robust:
+            pipelines, kept = _ROBUST, 'frozen_stages=1, norm_eval=True'
+        backbone = kept if request.pretrained and has_weights() else 'init_cfg=None'
+        return (pipelines + _SMALL).format(side=side, larger=side * 9 // 8, backbone=backbone)
 
     def draw(self, folder: Path) -> Demo:
         return self.drawn(folder, steps=48)

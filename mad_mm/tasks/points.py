@@ -18,10 +18,16 @@ _POINTS = 1024
 _SMALL = """\
 # Training turns each cloud about z. If y points up in a domain's files, give that domain up='y'.
 load, sample = dict(type='mad_mm.LoadPoints'), dict(type='mad_mm.SamplePoints', count={count})
-train_pipeline = [load, dict(sample, random=True), dict(type='mad_mm.JitterPoints'), pack]
+{training}
 test_pipeline = [load, sample, pack]
 model = dict(head=head)
 """
+_PLAIN = """\
+train_pipeline = [load, dict(sample, random=True), dict(type='mad_mm.JitterPoints'), pack]"""
+_ROBUST = """\
+# The recipe `robust`. Training clouds are seen from one side, holed and thinned, as scans are.
+scan = dict(type='mad_mm.ScanLikePoints')
+train_pipeline = [load, scan, dict(sample, random=True), dict(type='mad_mm.JitterPoints'), pack]"""
 
 
 class Points(Classification):
@@ -36,7 +42,8 @@ class Points(Classification):
     def recipe(self, request: Request, dataset: Any, samples: list[Sample]) -> str:
         some = samples[:: 1 + len(samples) // 50]
         sizes = [found.pixels for found in dataset.survey(some, Depth.HEADERS)]
-        return _SMALL.format(count=min(_POINTS, max(sizes)) or _POINTS)
+        count = min(_POINTS, max(sizes)) or _POINTS
+        return _SMALL.format(count=count, training=_ROBUST if request.robust else _PLAIN)
 
     def draw(self, folder: Path) -> Demo:
         return self.drawn(folder, steps=100)

@@ -37,60 +37,11 @@ from mad_mm.tasks.base import (
     refuse_outputs_in_the_way,
 )
 from mad_mm.tasks.images import image_input
+from mad_mm.tasks.segmentation_starter import ABOUT_CLASSES, body_text
 from mad_mm.tasks.starting import domain_options, has_weights, listed, split_source, usual_size
 from mad_mm.viz.pictures import Captioned, as_picture, colour_mask, overlay, thumbnail
 
-_SHORT_SIDE, _CROP = 360, 256
 _MASK_MEGAPIXELS = 300
-_ABOUT_CLASSES = """\
-A mask holds positions in this list, and 255 where it is ignored. For other values, give that
-domain a label_map, such as {0: 'road', 255: 'car', 128: None} or {'#ff0000': 'car'}."""
-_BODY = """\
-load, label = dict(type='LoadImageFromFile'), dict(type='LoadAnnotations')
-pack = dict(type='PackSegInputs')
-# Without MAD, the head is 'mad_mm.FusedSegformerHead' and there is no `mad` hook.
-head = dict(type='mad_mm.MADSegformerHead', num_classes=len(classes))
-{recipe}
-default_hooks = dict(
-    mad=dict(type='mad_mm.MADStageHook'), checkpoint=dict(interval=250, save_best='mIoU')
-)
-train_cfg = dict(max_iters=1000, val_interval=250)
-
-train_dataloader = dict(
-    batch_size=4,
-    num_workers=0,
-    sampler=dict(type='InfiniteSampler'),
-    dataset=dict(source, pipeline=train_pipeline),
-)
-scoring = dict(batch_size=1, num_workers=0, sampler=dict(type='DefaultSampler', shuffle=False))
-val_dataloader = dict(scoring, dataset=dict(source_val, pipeline=test_pipeline))
-domains = [dict(source_val, role='source'), *targets]
-test_dataloader = dict(
-    scoring, dataset=dict(type='mad_mm.Domains', datasets=domains, pipeline=test_pipeline)
-)
-val_cfg, test_cfg = dict(type='mad_mm.ValLoop'), dict(type='mad_mm.TestLoop')
-"""
-_SMALL = """\
-
-# Every image is brought to the source's short side. Training sees crops of (height, width).
-resize = dict(type='Resize', scale={scale}, keep_ratio=True)
-crop = {crop}
-augment = [dict(type='RandomCrop', crop_size=crop), dict(type='RandomFlip', prob=0.5)]
-train_pipeline = [load, label, resize, *augment, pack]
-test_pipeline = [load, resize, label, pack]
-model = dict(
-    data_preprocessor=dict(size=crop, size_divisor=None),
-{backbone}    decode_head=head,
-)
-"""
-_DINOV2 = """\
-
-# With no augmentation, each image's frozen features are computed once. A scale is (width, height).
-train_pipeline = [load, label, dict(type='Resize', scale={whole}), pack]
-test_pipeline = [load, dict(type='Resize', scale={scale}, keep_ratio=True), label, pack]
-model = dict(backbone=dict(name='facebook/dinov2-small', tuning='frozen'), decode_head=head)
-optim_wrapper = dict(optimizer=dict(lr=1e-3))
-"""
 
 
 class Segmentation(Task):
@@ -110,25 +61,17 @@ class Segmentation(Task):
             )
         train, val, targets = _domains(request)
         height, width = [usual_size(*listed(one, classes)) for one in (train, val, *targets)][0]
-        shrink = min(1, _SHORT_SIDE / min(height, width))
-        height, width = round(shrink * height), round(shrink * width)
         pretrained = request.model != 'small' or (request.pretrained and has_weights())
-        recipe = (_SMALL if request.model == 'small' else _DINOV2).format(
-            scale=(4 * max(height, width), min(height, width)),
-            whole=(width, height),
-            crop=(min(height, _CROP), min(width, _CROP)),
-            backbone='' if pretrained else '    backbone=dict(init_cfg=None, frozen_stages=-1),\n',
-        )
         bases = [f'models/{self.MODELS[request.model]}', 'schedules/adamw_short', 'default_runtime']
-        body = _BODY.format(recipe=recipe)
-        return Starter(bases, _ABOUT_CLASSES, classes, train, val, targets, body)
+        body = body_text(request, height, width, pretrained=pretrained)
+        return Starter(bases, ABOUT_CLASSES, classes, train, val, targets, body)
 
     def draw(self, folder: Path) -> Demo:
         data = {name: folder / name for name in ('gta5', *drawn_streets.LOOKS)}
         drawn_streets.write_gta5(data['gta5'], 200)
         for number, look in enumerate(drawn_streets.LOOKS, 1):
             drawn_streets.write_cityscapes(data[look], 24, look, seed=number)
-        return Demo('demo/streets', data=data)
+        return Demo(dict(plain='demo/plain_streets', robust='demo/robust_streets'), data=data)
 
     def check(self, dataset: DomainDataset) -> list[Finding]:
         """Read every header, and as many masks as take a few seconds."""

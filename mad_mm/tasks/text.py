@@ -73,7 +73,7 @@ class Text(Counts):
         return _ENCODER if request.model == 'encoder' else _SMALL
 
     def draw(self, folder: Path) -> Demo:
-        return self.drawn(folder, steps=100)
+        return self.drawn(folder, steps=100, recipes=['plain'])
 
     def picture(self, dataset: Any, sample: Sample) -> Image.Image:
         return card(sample['text'])
