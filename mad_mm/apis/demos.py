@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from mmengine.registry import DATASETS
-from PIL import Image
 
 from mad_mm.apis.training import train
 from mad_mm.config.flags import load_config
@@ -12,13 +11,12 @@ from mad_mm.config.starter import starter_text
 from mad_mm.console import say, shown
 from mad_mm.evaluation.table import headline_table
 from mad_mm.files import absolute, write_text
-from mad_mm.inference.trained import TrainedModel, spread
+from mad_mm.inference.trained import TrainedModel, sample_sheet
 from mad_mm.outputs import free_name, is_our_picture, save_picture
 from mad_mm.runs.folder import locked, scored_checkpoint
 from mad_mm.runs.quiet import quietly
 from mad_mm.tasks import task_named
 from mad_mm.tasks.base import Request
-from mad_mm.viz.pictures import Captioned, sheet
 
 _DEFAULT = 'segmentation'
 
@@ -69,22 +67,8 @@ def demo(
         say('')
     picture = free_name(folder / 'demo.png', is_our_picture)
     domains = DATASETS.build(config.test_dataloader.dataset)
-    save_picture(_sheet(models, domains, max(1, chosen.SHOWN // len(models))), picture)
+    save_picture(sample_sheet(models, domains), picture)
     say(headline_table(results))
     say(f'Picture     {shown(picture)}')
     say('The data is drawn. This shows the pipeline, and is no evidence for the method.')
     return results[last]
-
-
-def _sheet(models: dict[str, TrainedModel], domains: Any, count: int) -> Image.Image:
-    """Show ``count`` samples of each domain beside each model's prediction, a domain to a row."""
-    rows = []
-    for dataset, domain in zip(domains.datasets, domains.domains, strict=True):
-        row: list[Captioned] = []
-        for index in spread(dataset, count):
-            shows = {name: model.show(dataset, index) for name, model in models.items()}
-            row += next(iter(shows.values()))[:-1]
-            row += [(f'{name}: {show[-1][0]}', show[-1][1]) for name, show in shows.items()]
-        (caption, first), *rest = row
-        rows.append([(f'{domain["domain"]}, {caption}', first), *rest])
-    return sheet(rows, (192, 120))

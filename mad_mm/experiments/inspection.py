@@ -13,7 +13,7 @@ from torch import Tensor
 
 from mad_mm.config import load_config
 from mad_mm.files import write_text
-from mad_mm.inference.trained import TrainedModel, spread
+from mad_mm.inference.trained import TrainedModel, sample_sheet, spread
 from mad_mm.methods.acvc import radii
 from mad_mm.nn.losses import head_pooling
 from mad_mm.outputs import save_picture
@@ -34,7 +34,7 @@ def inspect_run(config: Config, folder: Path, flags: dict[str, Any], files: Sequ
     model = TrainedModel(config, scored_checkpoint(folder))
     domains = DATASETS.build(config.test_dataloader.dataset)
     if SAMPLES_FILE in files and not (folder / SAMPLES_FILE).exists():
-        save_picture(model.sample_sheet(domains), folder / SAMPLES_FILE)
+        save_picture(sample_sheet({'': model}, domains), folder / SAMPLES_FILE)
     if FREQUENCY_FILE in files:
         write_text(folder / FREQUENCY_FILE, json.dumps(frequency_analysis(model.network, domains)))
 

@@ -1,6 +1,6 @@
 """Putting a checkpoint into a model, safely and only where it fits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from mmengine.dataset import Compose, pseudo_collate
 from mmengine.device import get_device
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import DATASETS, MODELS
+from PIL import Image
 
 import mad_mm.models  # noqa: F401  (Mends the stock losses, also for a model without MAD.)
 from mad_mm.checkpoints import (
@@ -30,7 +31,7 @@ from mad_mm.datasets.transforms import with_our_loaders
 from mad_mm.errors import blame_config
 from mad_mm.models.configs import bare
 from mad_mm.tasks import task_of
-from mad_mm.viz.pictures import Captioned
+from mad_mm.viz.pictures import Captioned, sheet
 
 
 class TrainedModel:
@@ -61,6 +62,26 @@ class TrainedModel:
         """Return pictures of one sample. The last shows the prediction."""
         [predicted] = self.run([dataset[index]])
         return self.task.show(dataset, index, predicted, self)
+
+
+def sample_sheet(models: Mapping[str, TrainedModel], domains: Any) -> Image.Image:
+    """Show a few samples of each scored domain beside their predictions, a domain to a row.
+
+    Args:
+        models: The models by name. Where there are several, the captions tell them apart.
+    """
+    first, *others = models.values()
+    rows = []
+    for dataset, domain in zip(domains.datasets, domains.domains, strict=True):
+        row: list[Captioned] = []
+        for index in spread(dataset, max(1, first.task.SHOWN // len(models))):
+            shows = {name: model.show(dataset, index) for name, model in models.items()}
+            (caption, picture), *truth, _ = next(iter(shows.values()))
+            row += [(f'{domain["domain"]}: {caption}', picture), *truth]
+            for name, (*_, (caption, picture)) in shows.items():
+                row.append((f'{name}: {caption}' if others else caption, picture))
+        rows.append(row)
+    return sheet(rows, (192, 120))
 
 
 def spread(dataset: Any, count: int) -> list[int]:
