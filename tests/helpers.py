@@ -11,6 +11,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from mmengine import Config
 from mmengine.structures import PixelData
@@ -18,9 +19,10 @@ from mmseg.structures import SegDataSample
 from PIL import Image
 
 from mad_mm import config_path
-from mad_mm.apis import init
+from mad_mm.apis import init, train
 from mad_mm.checkpoints import read_checkpoint
 from mad_mm.datasets.classification.drawn import write_domain
+from mad_mm.engine import FiniteLossHook
 
 REPO = Path(__file__).parents[1]
 PIPELINE = [dict(type=name) for name in ('LoadImageFromFile', 'LoadAnnotations', 'PackSegInputs')]
@@ -93,6 +95,15 @@ def weights(folder):
 def assert_same_weights(first, second):
     assert first.keys() == second.keys()
     assert [key for key in first if not torch.equal(first[key], second[key])] == []
+
+
+def stopped(config, at, **flags):
+    def crash(self, runner, *args, **kwargs):
+        assert runner.iter < at, 'crash'
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(AssertionError, match='crash'):
+        patch.setattr(FiniteLossHook, 'after_train_iter', crash)
+        train(config, **flags)
 
 
 def samples_of(labels):

@@ -18,6 +18,8 @@ from mad_mm.outputs import is_our_picture, refuse_among_inputs, refuse_foreign
 from mad_mm.registry import model_class, type_name
 from mad_mm.tasks import task_of
 
+_ENDLESS_SAMPLERS = ('InfiniteSampler', 'ClassBalancedSampler', 'RareClassSampler')
+
 
 def validate(config: Config, loaders: Sequence[str]) -> dict[str, Any]:
     """Refuse a config that cannot run on these loaders' data. Returns the datasets, by loader."""
@@ -52,6 +54,12 @@ def check_training(config: Config) -> None:
     name = ((config.get('optim_wrapper') or {}).get('optimizer') or {}).get('type')
     if isinstance(name, str) and OPTIMIZERS.get(name) is None:
         raise UserError(f'{config.filename}: {name} is not in the optimizer registry.')
+    sampler = type_name(config.train_dataloader.get('sampler'))
+    if 'max_epochs' in config.get('train_cfg', {}) and sampler in _ENDLESS_SAMPLERS:
+        raise UserError(
+            f'{config.filename}: trains by epochs, and under {sampler} an epoch never ends.\n'
+            'Pass --steps N, or train by iterations.'
+        )
     check_lone_channel(config)
 
 

@@ -11,9 +11,16 @@ from PIL import Image
 
 from mad_mm import UserError
 from mad_mm.apis import test, train
-from mad_mm.engine import FiniteLossHook
 from mad_mm.errors import Interrupted
-from tests.helpers import assert_same_weights, discs, save, stock_project, text_project, weights
+from tests.helpers import (
+    assert_same_weights,
+    discs,
+    save,
+    stock_project,
+    stopped,
+    text_project,
+    weights,
+)
 
 EVERY_TWO = {'default_hooks.checkpoint': dict(interval=2, save_best='mIoU')}
 
@@ -22,15 +29,6 @@ EVERY_TWO = {'default_hooks.checkpoint': dict(interval=2, save_best='mIoU')}
 def data():
     discs('data/train', 4)
     discs('data/val', 2)
-
-
-def stopped(config, at, **flags):
-    def crash(self, runner, *args, **kwargs):
-        assert runner.iter < at, 'crash'
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(AssertionError, match='crash'):
-        patch.setattr(FiniteLossHook, 'after_train_iter', crash)
-        train(config, **flags)
 
 
 def averaged(steps=20, **options):

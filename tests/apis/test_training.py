@@ -105,11 +105,10 @@ def test_tensorboard_gets_the_losses(streets):
 
 
 def test_the_demo_learns_and_draws(capsys):
-    results = demo('demo', steps=40)
-    assert results['domains']['game']['mIoU'] > 30 and list(results['domains'])[1:] == [
-        'dusk',
-        'fog',
-    ]
+    robust = demo('demo', steps=40)['domains']
+    plain = json.loads(Path('demo/plain/results.json').read_text())['domains']
+    assert list(robust) == ['game', 'dusk', 'fog'] and plain['game']['mIoU'] > 30
+    assert robust['dusk']['mIoU'] > plain['dusk']['mIoU'] + 5
     assert Image.open('demo/demo.png').width > 700
     assert 'no evidence for the method' in capsys.readouterr().out
 

@@ -160,7 +160,7 @@ def test_the_made_twin_is_the_shipped_one(name):
     'path', sorted((REPO / 'configs/sweeps').glob('*.py')), ids=lambda p: p.stem
 )
 def test_each_definition_lists_its_runs_and_writes_nothing(path):
-    source = dict(amazon='dvd', pacs='photo', small='photo', vlcs='sun', pointda='scannet')
+    source = dict(amazon='dvd', pacs='photo', small='photo', vlcs='sun', pointda='modelnet')
     sources = [source.get(path.stem.rpartition('_')[2], 'gta5')]
     folders = sweep([f'sweeps/{path.stem}'], 'out', seeds=2, sources=sources, dry_run=True)
     assert {folder.parts[-2:] for folder in folders} == {(*sources, 'seed0'), (*sources, 'seed1')}

@@ -39,6 +39,28 @@ def test_augmix_is_its_formula(head):
     assert_close(losses['decode.loss_jsd'], 12 * divergence, rtol=1e-3, atol=1e-5)
 
 
+@pytest.mark.parametrize('things', [None, [2]])
+def test_shade_is_its_formula(things):
+    model, views = segmentor('SHADE'), torch.randn(2, 2, 3, 16, 16)
+    labels = torch.randint(3, (2, 4, 4)).repeat_interleave(4, 1).repeat_interleave(4, 2)
+    model.objective.things = things
+    model.objective.remember(model.backbone)
+    earlier = model.backbone(views[:, 0])[-1].detach()
+    torch.nn.init.normal_(model.backbone.conv1.weight, std=0.2)
+    losses = model.loss(views.flatten(0, 1), samples_of(labels.repeat_interleave(2, 0)))
+
+    both = views.unbind(1)
+    chances = [model._forward(view).softmax(1) for view in both]
+    mixture = sum(chances) / 2
+    divergence = sum((one * (one / mixture).log()).sum(1).mean() for one in chances) / 2
+    drift = sum((model.backbone(view)[-1] - earlier).square().mean(1) for view in both) / 2
+    pulled = drift[labels[:, ::4, ::4] == 2] if things else drift
+    own = sum(F.cross_entropy(full_logits(model, view), labels) for view in both) / 2
+    assert_close(losses['decode.loss_ce'], own)
+    assert_close(losses['decode.loss_jsd'], 10 * divergence)
+    assert_close(losses['loss_pull'], pulled.mean())
+
+
 def test_mixup_is_its_formula():
     model, labels = segmentor('Mixup'), torch.randint(3, (4, 32, 32))
     images = torch.randn(4, 3, 32, 32)
@@ -59,7 +81,7 @@ def test_plain_training_under_an_objective_is_the_stock_models(streets):
 
 
 @pytest.mark.parametrize('twin', ['baselines', 'mad'])
-@pytest.mark.parametrize('method', ['mixup', 'augmix'])
+@pytest.mark.parametrize('method', ['mixup', 'augmix', 'shade'])
 def test_a_method_changes_training_and_leaves_no_trace_in_the_export(streets, method, twin):
     config = tiny_config(streets, f'{twin}/erm_gta2city')
     train(config, work_dir='plain')
