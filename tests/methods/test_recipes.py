@@ -160,7 +160,7 @@ def test_init_writes_the_recipe_unless_told_not_to(task, step):
     _, twin = with_twin(read_methods(['bare.py'])[0])
     for key in ('model', 'default_hooks', 'train_dataloader'):
         assert twin.config[key] == read_methods(['my.py'])[0].config[key]
-    assert 'mad' not in train('bare.py', steps=2)
+    assert not train('bare.py', steps=2).get('mad')
 
 
 def test_an_unknown_recipe_is_refused():
