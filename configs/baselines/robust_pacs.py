@@ -11,7 +11,10 @@ train_pipeline = [
     dict(type='mad_mm.RobustAppearance', preset='objects'),
     dict(type='mad_mm.PackClsInputs'),
 ]
+# Training's crops enlarge what they show, so scoring does too.
+test_pipeline = [_base_.load, dict(_base_.resize, scale=(256, 256)), _base_.pack]
 train_dataloader = dict(batch_size=32, dataset=dict(pipeline=train_pipeline))
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 model = dict(backbone=dict(frozen_stages=1, norm_eval=True))
 train_cfg = dict(max_iters=3000, val_interval=500)
 optim_wrapper = dict(

@@ -37,7 +37,8 @@ resize = dict(type='Resize', scale=({side}, {side}), backend='pillow')
 crop = dict(type='mad_mm.RandomScaleCrop', crop_size={side}, scales=(1, 1.4))
 restyle = dict(type='mad_mm.RobustAppearance', preset='objects')
 train_pipeline = [load, resize, crop, flip, restyle, pack]
-test_pipeline = [load, resize, pack]
+# Training's crops enlarge what they show, so scoring does too.
+test_pipeline = [load, dict(resize, scale=({larger}, {larger})), pack]
 """
 _SMALL = """\
 model = dict(backbone=dict({backbone}), head=head)
