@@ -76,10 +76,11 @@ def sample_sheet(models: Mapping[str, TrainedModel], domains: Any) -> Image.Imag
         row: list[Captioned] = []
         for index in spread(dataset, max(1, first.task.SHOWN // len(models))):
             shows = {name: model.show(dataset, index) for name, model in models.items()}
-            (caption, picture), *truth, _ = next(iter(shows.values()))
-            row += [(f'{domain["domain"]}: {caption}', picture), *truth]
+            pictures = next(iter(shows.values()))[:-1]
             for name, (*_, (caption, picture)) in shows.items():
-                row.append((f'{name}: {caption}' if others else caption, picture))
+                pictures.append((f'{name}: {caption}' if others else caption, picture))
+            (caption, picture), *rest = pictures
+            row += [(f'{domain["domain"]}: {caption}', picture), *rest]
         rows.append(row)
     return sheet(rows, (192, 120))
 
