@@ -58,9 +58,8 @@ def demo(
         if isinstance(given, Request):
             write_text(file, starter_text(chosen, given))
         run = folder if recipe == last else folder / recipe
-        config = load_config(
-            given if isinstance(given, str) else file, work_dir=run, data=plan.data
-        )
+        name = given if isinstance(given, str) else file
+        config = load_config(name, work_dir=run, data=plan.data, cfg_options=plan.options)
         say(f'Recipe  {recipe}')
         results[recipe] = train(config, steps=plan.steps if steps is None else steps, seed=seed)
         models[recipe] = TrainedModel(config, scored_checkpoint(run))

@@ -78,7 +78,7 @@ def sample_sheet(models: Mapping[str, TrainedModel], domains: Any) -> Image.Imag
             shows = {name: model.show(dataset, index) for name, model in models.items()}
             pictures = next(iter(shows.values()))[:-1]
             for name, (*_, (caption, picture)) in shows.items():
-                pictures.append((f'{name}: {caption}' if others else caption, picture))
+                pictures.append((f'{caption} ({name})' if others else caption, picture))
             (caption, picture), *rest = pictures
             row += [(f'{domain["domain"]}: {caption}', picture), *rest]
         rows.append(row)

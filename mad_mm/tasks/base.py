@@ -67,11 +67,13 @@ class Demo:
 
     Args:
         configs: One for each recipe, by its name. The last is the one that is recommended.
+        options: Settings that replace each config's, by dotted key.
     """
 
     configs: Mapping[str, str | Request]
     steps: int | None = None
     data: dict[str, Path] | None = None
+    options: Options | None = None
 
 
 @dataclasses.dataclass(frozen=True)

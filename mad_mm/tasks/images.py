@@ -1,5 +1,6 @@
 """Images that have one class each."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,18 @@ from mad_mm.tasks.starting import has_weights, usual_size
 from mad_mm.viz.pictures import as_picture, thumbnail
 
 _SIDE = 224
+_NARROW = {
+    'model.backbone': dict(
+        stem_channels=16,
+        base_channels=16,
+        num_stages=2,
+        strides=(1, 2),
+        dilations=(1, 1),
+        out_indices=(1,),
+    ),
+    'model.head.in_channels': 32,
+    'optim_wrapper.optimizer.lr': 2e-3,
+}
 _PLAIN = """\
 load, flip = dict(type='LoadImageFromFile'), dict(type='RandomFlip', prob=0.5)
 resize = dict(type='Resize', scale=({side}, {side}), backend='pillow')
@@ -37,8 +50,8 @@ resize = dict(type='Resize', scale=({side}, {side}), backend='pillow')
 crop = dict(type='mad_mm.RandomScaleCrop', crop_size={side}, scales=(1, 1.4))
 restyle = dict(type='mad_mm.RobustAppearance', preset='objects')
 train_pipeline = [load, resize, crop, flip, restyle, pack]
-# Training's crops enlarge what they show, so scoring does too.
-test_pipeline = [load, dict(resize, scale=({larger}, {larger})), pack]
+# Training's crops enlarge what they show, so a larger size can suit scoring.
+test_pipeline = [load, dict(resize, scale=({scored}, {scored})), pack]
 """
 _SMALL = """\
 model = dict(backbone=dict({backbone}), head=head)
@@ -73,11 +86,18 @@ class Images(Classification):
         pipelines, kept = _PLAIN, 'frozen_stages=1'
         if request.robust:
             pipelines, kept = _ROBUST, 'frozen_stages=1, norm_eval=True'
-        backbone = kept if request.pretrained and has_weights() else 'init_cfg=None'
-        return (pipelines + _SMALL).format(side=side, larger=side * 9 // 8, backbone=backbone)
+        pretrained, larger = request.pretrained and has_weights(), side * 9 // 8
+        # Weights that only ever saw a last map of one or two positions fail on a larger one.
+        scored = larger if pretrained and side >= 96 else side
+        return (pipelines + _SMALL).format(
+            side=side,
+            larger=larger,
+            scored=scored,
+            backbone=kept if pretrained else 'init_cfg=None',
+        )
 
     def draw(self, folder: Path) -> Demo:
-        return self.drawn(folder, steps=48)
+        return dataclasses.replace(self.drawn(folder, steps=200), options=_NARROW)
 
     def picture(self, dataset: Any, sample: Sample) -> Image.Image:
         if 'img' in sample:

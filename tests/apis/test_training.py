@@ -113,6 +113,14 @@ def test_the_demo_learns_and_draws(capsys):
     assert 'no evidence for the method' in capsys.readouterr().out
 
 
+@pytest.mark.parametrize('task', ['images', 'points'])
+def test_a_classifiers_demo_runs_both_recipes(task):
+    results = demo('demo', task=task, steps=2)
+    plain = json.loads(Path(f'demo/{task}/plain/results.json').read_text())
+    assert list(plain['domains']) == list(results['domains']) == ['clean', 'shifted']
+    assert Image.open(f'demo/{task}/demo.png').width > 700
+
+
 @pytest.mark.parametrize('method', ['padain', 'mixstyle', 'dsu'])
 def test_idda2kitti_runs_on_the_real_files(real_data, method):
     options = {f'test_dataloader.dataset.datasets.{i}.indices': 2 for i in range(3)}
