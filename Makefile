@@ -1,6 +1,6 @@
 PYTHON ?= python3
 PYTHON310 ?= python3.10
-PYTEST = -m pytest -q --numprocesses auto --maxprocesses 4
+PYTEST = -m pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
 .PHONY: install demo test test-fast test-slow test-onedl test-oldest bench results lint
 

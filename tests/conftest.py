@@ -8,23 +8,23 @@ from mmengine.registry import init_default_scope
 
 from mad_mm.apis import train
 from mad_mm.datasets.segmentation import drawn_streets
-from tests.helpers import ForkedJob, tiny_config
+from tests.helpers import RARE_COLLECTIONS, ForkedJob, tiny_config
 
 REAL_DATA = Path(os.environ['MAD_MM_DATA']).absolute() if os.environ.get('MAD_MM_DATA') else None
 # Tests run side by side, on tensors too small to gain from threads.
 os.environ['OMP_NUM_THREADS'] = '1'
 torch.set_num_threads(1)
-gc.freeze()
 
 
 @pytest.fixture(scope='session', autouse=True)
 def quick_processes(tmp_path_factory):
-    """Fork a sweep's jobs, and hide transformers from new interpreters.
+    """Fork a sweep's jobs, and let new interpreters start quickly.
 
-    MMEngine imports it for one optimizer, which doubles the time that they take to start.
+    MMEngine imports transformers for one optimizer, which doubles the time that they take.
     """
     folder = tmp_path_factory.mktemp('lean')
     (folder / 'transformers.py').write_text('raise ImportError')
+    (folder / 'sitecustomize.py').write_text(RARE_COLLECTIONS)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv('PYTHONPATH', str(folder))
         patch.setattr('mad_mm.experiments.jobs.LocalJob', ForkedJob)
@@ -36,6 +36,9 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv('MAD_MM_CACHE', str(tmp_path / 'cache'))
     monkeypatch.chdir(tmp_path)
     init_default_scope('mmseg')
+    # MMEngine collects garbage for each dataset. This keeps the imported libraries out of that.
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope='session')

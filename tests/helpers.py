@@ -26,6 +26,7 @@ from mad_mm.engine import FiniteLossHook
 
 REPO = Path(__file__).parents[1]
 PIPELINE = [dict(type=name) for name in ('LoadImageFromFile', 'LoadAnnotations', 'PackSegInputs')]
+RARE_COLLECTIONS = 'import atexit, gc\ngc.set_threshold(10**6)\natexit.register(gc.freeze)\n'
 
 
 def tiny_config(root, name='mad/dsu_gta2city', steps=4, **options):
@@ -167,7 +168,7 @@ def stock_environment(folder, *, without_us=False):
     folder = Path(folder).absolute()
     folder.mkdir(exist_ok=True)
     block = "sys.modules['mad_mm'] = None\n" if without_us else ''
-    (folder / 'sitecustomize.py').write_text(_COMPILED_OPS + block)
+    (folder / 'sitecustomize.py').write_text(RARE_COLLECTIONS + _COMPILED_OPS + block)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ['PATH']])
     modules = os.pathsep.join([str(folder), os.environ['PYTHONPATH']])
     return {**os.environ, 'PYTHONPATH': modules, 'PATH': path}

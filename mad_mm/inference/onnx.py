@@ -51,7 +51,7 @@ def to_onnx(
         try:
             graph, error = _convert(network, shape, {axis: axes[axis] for axis in dynamic})
         except Exception as failure:  # The exporter's and the runtime's errors share no base.
-            cause = str(failure).strip().splitlines()[0]
+            cause = str(failure.__cause__ or failure).strip().partition('\n')[0]
         else:
             break
     else:

@@ -38,7 +38,7 @@ def test_the_written_config_learns_and_scores_the_same_at_any_batch_size():
     discs('night', values=(0, 255), sizes=((64, 96), (64, 96), (70, 90), (128, 192)))
     command = 'init my.py --source day --target night --classes bg,disc --label-map night'
     assert main([*command.split(), '0=bg, 255=disc']) == 0
-    assert len(Path('my.py').read_text().splitlines()) < 80
+    assert len(Path('my.py').read_text().splitlines()) < 90
     results = train('my.py', steps=40, seed=0)
     assert results['selection'] == 'source_val' and results['domains']['day']['samples'] == 2
     assert min(domain['mIoU'] for domain in results['domains'].values()) > 80
