@@ -6,6 +6,7 @@ from statistics import fmean
 import jinja2
 
 from mad_mm.experiments.inspection import CUT_OFFS
+from mad_mm.experiments.paired import paired_difference
 from mad_mm.experiments.study import Study
 from mad_mm.experiments.tables import Table, branches_table, scores_table
 
@@ -16,7 +17,9 @@ def read(name: str) -> Study:
     return Study.from_json((HERE / f'{name}.json').read_text(encoding='utf-8'))
 
 
-def scores(name: str, rows: dict[str, str], published: dict[str, float] | None = None) -> str:
+def scores(
+    name: str, rows: dict[str, str], published: dict[str, float] | None = None, paired: bool = True
+) -> str:
     """Lay out the methods that ``rows`` names, with their differences and any published means."""
     study = read(name)
     header, *cells = scores_table(study, study.metrics[0]).rows
@@ -26,7 +29,19 @@ def scores(name: str, rows: dict[str, str], published: dict[str, float] | None =
         gap = study.difference(method) if study.baselines[method] else None
         beside = [f'{published[label]:.2f}' if label in published else ''] if published else []
         table.append([label, *cells[method], *beside, f'{gap}, {gap.verdict}' if gap else ''])
-    return Table(name, table if study.compared() else [row[:-1] for row in table]).markdown()
+    paired = paired and bool(study.compared())
+    return Table(name, table if paired else [row[:-1] for row in table]).markdown()
+
+
+def gain(name: str, method: str, baseline: str) -> str:
+    """Spell the paired difference between any two methods of a stored sweep."""
+    study = read(name)
+    return str(paired_difference(study.values(method), study.values(baseline)))
+
+
+def wins(name: str, method: str) -> str:
+    """Spell the share of a class's predictions that its busiest biased head makes."""
+    return next(row[-1] for row in branches_table(read(name)).rows if row[0] == method)
 
 
 def twins(methods: dict[str, str]) -> dict[str, str]:
@@ -57,8 +72,8 @@ def frequencies(name: str) -> str:
 
 def render() -> str:
     template = jinja2.Template((HERE / 'template.md').read_text(encoding='utf-8'))
-    tables = dict(scores=scores, twins=twins, branches=branches, frequencies=frequencies)
-    return template.render(tables) + '\n'
+    helpers = (scores, gain, wins, twins, branches, frequencies)
+    return template.render({helper.__name__: helper for helper in helpers}) + '\n'
 
 
 if __name__ == '__main__':

@@ -88,7 +88,7 @@ class SHADE(Objective):
         chosen = labels != IGNORE
         if self.things is not None:
             chosen = torch.isin(labels, labels.new_tensor(self.things))
-        shares = F.adaptive_avg_pool2d(chosen.float(), distances.shape[1:])  # type: ignore[arg-type]
+        shares = F.adaptive_avg_pool2d(chosen.float(), distances.shape[1:])
         return {'loss_pull': self.pull * (shares * distances).sum() / shares.sum().clamp(min=1)}
 
 
