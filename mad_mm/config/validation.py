@@ -55,7 +55,7 @@ def check_training(config: Config) -> None:
     if isinstance(name, str) and OPTIMIZERS.get(name) is None:
         raise UserError(f'{config.filename}: {name} is not in the optimizer registry.')
     sampler = type_name(config.train_dataloader.get('sampler'))
-    if 'max_epochs' in config.get('train_cfg', {}) and sampler in _ENDLESS_SAMPLERS:
+    if 'max_epochs' in (config.get('train_cfg') or {}) and sampler in _ENDLESS_SAMPLERS:
         raise UserError(
             f'{config.filename}: trains by epochs, and under {sampler} an epoch never ends.\n'
             'Pass --steps N, or train by iterations.'

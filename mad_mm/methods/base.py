@@ -113,6 +113,11 @@ def loads_points(config: Config) -> bool:
     return type_name(training_sets(config)[0].pipeline[0]) == 'LoadPoints'
 
 
+def is_pretrained(config: Config) -> bool:
+    """Tell whether the config names weights for its backbone to start from."""
+    return bool(config.model.backbone.get('init_cfg') or config.model.get('pretrained'))
+
+
 def pixel_heads(config: Config, name: str) -> list[Any]:
     """Return the config of every decode head, for the method of this name that needs some."""
     if 'decode_head' not in config.model:

@@ -3,7 +3,7 @@
 from mmengine import Config
 
 from mad_mm.errors import UserError
-from mad_mm.methods.base import method
+from mad_mm.methods.base import is_pretrained, method
 from mad_mm.registry import type_name
 
 _SLOWER = 0.2
@@ -13,7 +13,7 @@ _SLOWER = 0.2
 def add_gentle(config: Config) -> None:
     """Slow the backbone down fivefold, against what the config gave it."""
     backbone = config.model.backbone
-    if not (backbone.get('init_cfg') or config.model.get('pretrained')):
+    if not is_pretrained(config):
         raise UserError('gentle keeps pretrained weights, and this backbone starts from none.')
     if 'Res' in type_name(backbone):
         backbone.norm_eval = True

@@ -22,6 +22,7 @@ from mad_mm.methods.base import (
     Scorer,
     add_step,
     cross_entropy,
+    is_pretrained,
     method,
     pixel_heads,
     set_objective,
@@ -95,6 +96,5 @@ class SHADE(Objective):
 @method('shade')
 def add_shade(config: Config) -> None:
     pixel_heads(config, 'shade')
-    pretrained = config.model.backbone.get('init_cfg') or config.model.get('pretrained')
-    set_objective(config, dict(type='mad_mm.SHADE', pull=float(bool(pretrained))))
+    set_objective(config, dict(type='mad_mm.SHADE', pull=float(is_pretrained(config))))
     add_step(config, dict(type='mad_mm.SHADEViews'))
