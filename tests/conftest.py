@@ -8,7 +8,7 @@ from mmengine.registry import init_default_scope
 
 from mad_mm.apis import train
 from mad_mm.datasets.segmentation import drawn_streets
-from tests.helpers import RARE_COLLECTIONS, ForkedJob, tiny_config
+from tests.helpers import RARE_COLLECTIONS, SMALL_BASE, ForkedJob, text_base, tiny_config
 
 REAL_DATA = Path(os.environ['MAD_MM_DATA']).absolute() if os.environ.get('MAD_MM_DATA') else None
 # Tests run side by side, on tensors too small to gain from threads.
@@ -63,3 +63,16 @@ def real_data():
     if REAL_DATA is None:
         pytest.skip('MAD_MM_DATA is not set')
     return REAL_DATA
+
+
+@pytest.fixture(scope='session')
+def bases(tmp_path_factory):
+    """The folders of tiny random foundation models: `vision`, `other` and `text`."""
+    transformers = pytest.importorskip('transformers')
+    folder = tmp_path_factory.mktemp('bases')
+    torch.manual_seed(0)
+    for name in ('vision', 'other'):
+        config = transformers.Dinov2Config(**SMALL_BASE, image_size=56)
+        transformers.Dinov2Model(config).save_pretrained(folder / name)
+    text_base(folder / 'text', 'Bert')
+    return {path.name: str(path) for path in folder.iterdir()}

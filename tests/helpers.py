@@ -27,6 +27,7 @@ from mad_mm.engine import FiniteLossHook
 REPO = Path(__file__).parents[1]
 PIPELINE = [dict(type=name) for name in ('LoadImageFromFile', 'LoadAnnotations', 'PackSegInputs')]
 RARE_COLLECTIONS = 'import atexit, gc\ngc.set_threshold(10**6)\natexit.register(gc.freeze)\n'
+SMALL_BASE = dict(hidden_size=16, num_hidden_layers=4, num_attention_heads=2)
 
 
 def tiny_config(root, name='mad/dsu_gta2city', steps=4, **options):
@@ -237,3 +238,15 @@ def text_project(rows=12, **options):
     config.merge_from_dict({'train_cfg': dict(max_iters=4, val_interval=4), **options})
     path.unlink()
     return dumped(config, path)
+
+
+def text_base(folder, family):
+    """Save a tiny random text encoder of one of transformers' families, and return it."""
+    transformers = pytest.importorskip('transformers')
+    words = ['[PAD]', '[UNK]', '[CLS]', '[SEP]', '[MASK]', 'the', 'is', 'poor', 'awful', 'great']
+    sizes = dict(SMALL_BASE, vocab_size=len(words), intermediate_size=16, pad_token_id=0)
+    model = transformers.AutoModel.from_config(getattr(transformers, f'{family}Config')(**sizes))
+    model.save_pretrained(folder)
+    vocabulary = {word: number for number, word in enumerate(words)}
+    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    return model.eval()

@@ -1,4 +1,5 @@
-# The usual protocol for foundation backbones. It has run for a few steps, but never in full.
+# DINOv2 with LoRA on GTA-5's train split, scored at a height of 512 with RobustNet's mapping.
+# That is not the published protocol, which rein_protocol_gta2cbm follows. It has never run in full.
 _base_ = [
     '../_base_/models/dinov2_segmentor.py',
     '../_base_/datasets/gta2cbm.py',

@@ -44,8 +44,9 @@ def init(
         task: ``'segmentation'``, ``'images'``, ``'text'`` or ``'points'``. A task of your own is
             imported from the module of its name.
         model: ``'small'``, or the frozen ``'dinov2'`` for pictures or ``'encoder'`` for text.
-        recipe: ``'robust'`` trains a small model for domains that it will not see, and ``'plain'``
-            with little more than a crop and a flip. Text and the frozen models have one recipe.
+            Any other name is a backbone's for those, on Hugging Face or as a folder.
+        recipe: ``'robust'`` trains a model for domains that it will not see, and ``'plain'`` with
+            little more than a crop and a flip. Text has one recipe.
         mad: Trains with MAD.
         classes: The names of the classes, in order. A classifier takes the source's by default.
         val: The source's validation part. By default a tenth of the source is held out.

@@ -39,15 +39,15 @@ def _init(parser: ArgumentParser) -> None:
     _task(parser)
     parser.add_argument(
         '--model',
-        choices=['small', 'dinov2', 'encoder'],
         default='small',
-        help='the last two need [foundation]',
+        metavar='NAME',
+        help='small (the default); or, with [foundation], dinov2, encoder or a Hugging Face name',
     )
     parser.add_argument(
         '--recipe',
         choices=['robust', 'plain'],
         default='robust',
-        help='how a small model is trained; default: robust, for unseen domains',
+        help='how the model is trained; default: robust, for unseen domains',
     )
     parser.add_argument('--no-mad', dest='mad', action='store_false', help='leave MAD out')
     parser.add_argument(

@@ -6,6 +6,7 @@ from mmengine import Config
 
 from mad_mm.config.edits import edit
 from mad_mm.errors import UserError
+from mad_mm.registry import type_name
 
 _SPANS = ('T_max', 'step_size', 'total_steps', 'milestones', 'periods')
 
@@ -72,6 +73,9 @@ def _scale_intervals(config: Config, scale: Any) -> None:
         loop.dynamic_intervals = [tuple(map(scale, pair)) for pair in loop.dynamic_intervals]
     if not checkpoint.get('by_epoch', True) and checkpoint.get('interval', -1) > 0:
         checkpoint['interval'] = scale(checkpoint['interval'])
+    for hook in (*config.default_hooks.values(), *(config.get('custom_hooks') or ())):
+        if type_name(hook) == 'EMAHook' and hook.get('begin_iter'):
+            hook['begin_iter'] = scale(hook['begin_iter'])
 
 
 @edit

@@ -1,11 +1,14 @@
 """Writing a starter as the short, commented config that ``init`` gives."""
 
+import dataclasses
 import textwrap
 from typing import Any
 
 from mad_mm.config.reading import verbatim
 from mad_mm.errors import UserError
-from mad_mm.models.foundation.base import check_packages
+from mad_mm.files import absolute
+from mad_mm.models.foundation.hub import check_packages
+from mad_mm.registry import MODELS
 from mad_mm.tasks.base import Options, Request, Task
 
 _FRAME = """\
@@ -31,13 +34,7 @@ def starter_text(task: Task, request: Request) -> str:
         raise UserError(
             'The source, its validation and each target must be different folders or files.'
         )
-    if request.model != 'small':
-        if request.model not in task.MODELS or not request.pretrained:
-            raise UserError(
-                f'The models for {task.NAME} are {", ".join(task.MODELS)}, and all but the small '
-                'one are pretrained.\nChoose another --model, or leave out --no-pretrained.'
-            )
-        check_packages()
+    request = _with_model_found(task, request)
     starter, module = task.discover(request), type(task).__module__
     bases = (f"    __import__('mad_mm').config_path('_base_/{name}'),\n" for name in starter.bases)
     ours = module.startswith('mad_mm.')
@@ -49,9 +46,29 @@ def starter_text(task: Task, request: Request) -> str:
         source=_call(starter.source),
         val=_call(starter.val),
         targets=''.join(f'    {_call(one, "    ")},\n' for one in starter.targets),
-        body=starter.body,
+        body=verbatim(starter.body),
         metric=task.METRIC,
     )
+
+
+def _with_model_found(task: Task, request: Request) -> Request:
+    """Take a model that is none of the task's for a backbone's name, and see that it loads."""
+    name, (foundation, kind) = request.model, task.FOUNDATION or ('', '')
+    if name in task.MODELS and name != foundation:
+        return request
+    others = {model for other in Task.registered.values() for model in other.MODELS} - {foundation}
+    if not foundation or name in others:
+        raise UserError(
+            f'The models for {task.NAME} are {", ".join(task.MODELS)}.\nChoose another --model.'
+        )
+    if not request.pretrained:
+        raise UserError(f'{name} is always pretrained.\nLeave out --no-pretrained.')
+    check_packages()
+    if name == foundation:
+        return request
+    name = str(absolute(name)) if absolute(name).is_dir() else name
+    MODELS.build(dict(type=kind, name=name))
+    return dataclasses.replace(request, model=foundation, backbone=name)
 
 
 def _literal(value: Any) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from mmengine import Config
 
 from mad_mm.config.edits import edit
-from mad_mm.datasets.configs import inference_pipeline, uses_our_loaders
+from mad_mm.datasets.configs import inference_pipeline, leaves, uses_our_loaders
 from mad_mm.errors import UserError
 from mad_mm.registry import type_name
 
@@ -27,6 +27,8 @@ def with_tta(config: Config) -> None:
                 f'{config.filename}: --tta needs tta_pipeline and tta_model in the config.'
             )
         config.test_dataloader.dataset.pipeline = config.tta_pipeline
+        for dataset in leaves(config.test_dataloader):
+            dataset.pop('own_pipeline', None)
         config.model = dict(config.tta_model, module=config.model)
     if type_name(config.model) == 'SegTTAModel':
         config.model.type = 'mad_mm.SegTTAModel'

@@ -33,7 +33,7 @@ def all_datasets(config: Config) -> list[Any]:
 
 def files_of(dataset: dict[str, Any]) -> dict[str, Any]:
     """Return the options that say which files a dataset holds, without those of its use."""
-    uses = ('pipeline', 'role', 'optional', 'domain')
+    uses = ('pipeline', 'own_pipeline', 'role', 'optional', 'domain')
     siblings = getattr(reader_of(dataset), 'DOMAINS', ())
     return {k: v for k, v in dataset.items() if k not in uses or (k == 'domain' and siblings)}
 

@@ -17,6 +17,7 @@ class Domains(ConcatDataset):
 
     The role is ``'target'`` unless it is ``'source'``, for the source's validation part. One
     of our readers may be ``optional``: if its files are not there, it is listed in ``missing``.
+    A dataset that a protocol scores at another size has an ``own_pipeline``.
     """
 
     datasets: list[Any]
@@ -26,7 +27,8 @@ class Domains(ConcatDataset):
             raise UserError('There is no domain to score.\nName one with --target.')
         built, self.domains, self.missing = [], [], []
         for config in datasets:
-            config = {**config, 'pipeline': pipeline}
+            config = dict(config)
+            config['pipeline'] = config.pop('own_pipeline', pipeline)
             role = config.pop('role', 'target')
             if role not in ('source', 'target'):
                 raise UserError(f"A domain's role is 'source' or 'target', not {role!r}.")

@@ -90,3 +90,14 @@ def with_our_loaders(steps: Any) -> Any:
     if 'transforms' in steps:
         return {**steps, 'transforms': with_our_loaders(steps['transforms'])}
     return steps
+
+
+def steps_of(step: Any) -> list[Any]:
+    """Return a pipeline's steps in order, with those inside wrappers such as ``TestTimeAug``."""
+    inner = step if isinstance(step, list) else getattr(step, 'transforms', None)
+    inner = inner or getattr(step, 'subroutines', None)
+    if inner is None:
+        return [step]
+    return [
+        leaf for one in (inner if isinstance(inner, list) else [inner]) for leaf in steps_of(one)
+    ]

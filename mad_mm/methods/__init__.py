@@ -14,6 +14,7 @@ from mad_mm.methods.pasta import PASTA
 from mad_mm.methods.photometric import PhotometricJitter
 from mad_mm.methods.randconv import ProgressiveRandConv, RandConv
 from mad_mm.methods.rare_classes import RareClassCrop, RareClassSampler
+from mad_mm.methods.recurring import RecurringAugment
 from mad_mm.methods.robust import RobustAppearance
 from mad_mm.methods.scaled_crop import RandomScaleCrop
 from mad_mm.methods.scan_like import ScanLikePoints
@@ -38,6 +39,7 @@ __all__ = [
     'RandomScaleCrop',
     'RareClassCrop',
     'RareClassSampler',
+    'RecurringAugment',
     'RobustAppearance',
     'SHADE',
     'SHADEViews',

@@ -16,6 +16,7 @@ from torch.utils.data import Sampler
 from mad_mm.datasets.domains import parts_of
 from mad_mm.datasets.segmentation.class_counts import class_counts
 from mad_mm.datasets.segmentation.labels import IGNORE
+from mad_mm.datasets.transforms import steps_of
 from mad_mm.errors import UserError
 from mad_mm.methods.appearance import check_chances
 from mad_mm.methods.base import method, pixel_heads
@@ -104,7 +105,7 @@ class RareClassSampler(Sampler[int]):
         self.image_chances = (1 - even_share) * has @ odds + even_share / len(has)
         self.seed = sync_random_seed() if seed is None else seed
         for part in parts_of(dataset):
-            for step in part.pipeline.transforms:
+            for step in steps_of(part.pipeline):
                 if isinstance(step, RareClassCrop):
                     step.odds, step.least_shares = odds, least_shares
 

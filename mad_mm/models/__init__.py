@@ -8,6 +8,7 @@ from mad_mm.models import classification, decode_heads, foundation
 from mad_mm.models.deeplab_v2_head import DeepLabV2Head
 from mad_mm.models.fused_head import FusedHeadMixin
 from mad_mm.models.mad_head import MADHeadMixin
+from mad_mm.models.patch_head import PatchHead
 from mad_mm.models.pretrained import Pretrained
 from mad_mm.models.segmentor import Segmentor
 from mad_mm.models.tta import SegTTAModel
@@ -18,6 +19,7 @@ __all__ = [
     'DeepLabV2Head',
     'FusedHeadMixin',
     'MADHeadMixin',
+    'PatchHead',
     'Pretrained',
     'SegTTAModel',
     'Segmentor',

@@ -1,4 +1,4 @@
-"""``MAD<Name>`` and ``Fused<Name>`` for DeepLabV2Head and for each of MMSeg's heads.
+"""``MAD<Name>`` and ``Fused<Name>`` for our own heads and for each of MMSeg's heads.
 
 Heads that cannot take MAD are registered too, so that building one gives the reason.
 """
@@ -8,9 +8,10 @@ from mmseg.models import decode_heads as stock
 from mad_mm.models.deeplab_v2_head import DeepLabV2Head
 from mad_mm.models.fused_head import FusedHeadMixin
 from mad_mm.models.mad_head import MADHeadMixin, obstacle
+from mad_mm.models.patch_head import PatchHead
 from mad_mm.registry import MODELS
 
-HEADS = [DeepLabV2Head, *(getattr(stock, name) for name in sorted(set(stock.__all__)))]
+HEADS = [DeepLabV2Head, PatchHead, *(getattr(stock, name) for name in sorted(set(stock.__all__)))]
 
 
 def _register(prefix: str, mixin: type, heads: list[type]) -> None:

@@ -71,7 +71,8 @@ def _distinct(config: Config) -> dict[str, dict[str, Any]]:
     seen = []
     for loader, use in _USES.items():
         for dataset in leaves(config.get(loader)):
-            files = {k: v for k, v in dataset.items() if k not in ('pipeline', 'role', 'domain')}
+            uses = ('pipeline', 'own_pipeline', 'role', 'domain')
+            files = {k: v for k, v in dataset.items() if k not in uses}
             name = domain_name(dataset)
             if (identity := (files, reader_of(dataset) and name)) not in seen:
                 seen.append(identity)

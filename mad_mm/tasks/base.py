@@ -23,7 +23,10 @@ RECIPES = ('plain', 'robust')
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """What ``init`` was asked for. ``options`` holds the flags that belong to a task."""
+    """What ``init`` was asked for. ``options`` holds the flags that belong to a task.
+
+    ``backbone`` is a hub name or a folder, in place of the foundation ``model``'s usual one.
+    """
 
     source: Place
     targets: Sequence[Place]
@@ -34,6 +37,7 @@ class Request:
     options: Options = dataclasses.field(default_factory=dict)
     robust: bool = True
     mad: bool = True
+    backbone: str | None = None
 
     @property
     def places(self) -> list[Path]:
@@ -110,6 +114,8 @@ class Task:
     """The type of the metric that scores it."""
     MODELS: ClassVar[dict[str, str]] = {}
     """What ``init --model`` takes, each with the shipped network that it starts from."""
+    FOUNDATION: ClassVar[tuple[str, str] | None] = None
+    """Which of those takes any backbone by name, and the type that loads such a backbone."""
     FLAGS: ClassVar[tuple[str, ...]] = ()
     """The keywords of commands that only some tasks take, and this one does."""
     SHOWN: ClassVar[int] = 6

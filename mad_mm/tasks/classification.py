@@ -41,13 +41,23 @@ default_hooks = dict(mad=dict(type='mad_mm.MADStageHook'))"""
 _HEAD = """\
 head = dict(type='mad_mm.ClsHead', num_classes=len(classes))
 default_hooks = dict()"""
+PROBE_TRAINING = """\
+# Adam's weight decay is an L2 penalty, so the probe has one optimum, and every seed ends near it.
+# A source's validation score is too near 100 to choose by, so the last weights are scored.
+optim_wrapper = dict(optimizer=dict(type='Adam', lr={lr}, weight_decay={decay}))
+default_hooks['checkpoint'] = dict(save_best=None)
+"""
+
 _BODY = """\
 {head}
 train_cfg = dict(max_iters=400, val_interval=100)
 
 pack = dict(type='mad_mm.PackClsInputs')
 {recipe}
-train_dataloader = dict(batch_size={batch}, dataset=dict(source, pipeline=train_pipeline))
+train_dataloader = dict(
+    {loader},
+    dataset=dict(source, pipeline=train_pipeline),
+)
 val_dataloader = dict(dataset=dict(source_val, pipeline=test_pipeline))
 domains = [dict(source_val, role='source'), *targets]
 test_dataloader = dict(dataset=dict(datasets=domains, pipeline=test_pipeline))
@@ -63,6 +73,8 @@ class Classification(Task):
     """The type of the ``ClassDataset`` that reads a user's own domain."""
     LOADER: ClassVar[str] = ''
     """The name of the pipeline's first step, by which an exported config is recognised."""
+    PROBE: ClassVar[str] = ''
+    """The shipped network of the recipe ``robust`` on a foundation backbone."""
     PATH_KEY: ClassVar[str] = 'path'
     """The key under which that step finds a sample's file."""
 
@@ -77,6 +89,11 @@ class Classification(Task):
         The dataset and its samples are the source's.
         """
         raise NotImplementedError
+
+    def network(self, request: Request) -> str:
+        """Return the shipped network that the config starts from."""
+        probe = request.robust and self.FOUNDATION and request.model == self.FOUNDATION[0]
+        return self.PROBE if probe else self.MODELS[request.model]
 
     def picture(self, dataset: Any, sample: Sample) -> Image.Image:
         """Show a sample's input."""
@@ -102,7 +119,10 @@ class Classification(Task):
         dataset, samples = [listed(one, classes) for one in (train, val, *targets)][0]
         for warning in lookalikes(dataset.classes):
             say(f'Warning: {warning}')
-        recipe, network = self.recipe(request, dataset, samples), self.MODELS[request.model]
+        recipe, network = self.recipe(request, dataset, samples), self.network(request)
+        loader = f'batch_size={min(_BATCH, len(samples))}'
+        if network and network == self.PROBE:  # Its weight decay would silence a rare class.
+            loader += ",\n    sampler=dict(type='mad_mm.ClassBalancedSampler')"
         head = _MAD_HEAD if request.mad else _HEAD
         return Starter(
             bases=[
@@ -115,7 +135,7 @@ class Classification(Task):
             source=train,
             val=val,
             targets=targets,
-            body=_BODY.format(head=head, recipe=recipe, batch=min(_BATCH, len(samples))),
+            body=_BODY.format(head=head, recipe=recipe, loader=loader),
         )
 
     def drawn(self, folder: Path, steps: int, recipes: Sequence[str] = RECIPES) -> Demo:

@@ -17,7 +17,7 @@ from mad_mm.formats.base import ImageFormat
 from mad_mm.models.configs import bare
 from mad_mm.registry import type_name
 from mad_mm.tasks.base import Demo, OnnxInput, Options, Request
-from mad_mm.tasks.classification import Classification
+from mad_mm.tasks.classification import PROBE_TRAINING, Classification
 from mad_mm.tasks.starting import has_weights, usual_size
 from mad_mm.viz.pictures import as_picture, thumbnail
 
@@ -61,9 +61,10 @@ optim_wrapper = dict(
 """
 _DINOV2 = """\
 # With no augmentation, each image's frozen features are computed once.
-resize = dict(type='Resize', scale=(224, 224), backend='pillow')
+resize = dict(type='Resize', scale=({side}, {side}), backend='pillow')
 train_pipeline = test_pipeline = [dict(type='LoadImageFromFile'), resize, pack]
-model = dict(backbone=dict(name='facebook/dinov2-small', tuning='frozen'), head=head)
+head['in_channels'] = None  # It follows the backbone.
+model = dict(backbone=dict(name={name!r}, tuning='frozen'), head=head)
 """
 
 
@@ -71,6 +72,7 @@ class Images(Classification):
     NAME = 'images'
     READER, PATH_KEY = 'mad_mm.ImageFolderDataset', 'img_path'
     MODELS = dict(small='resnet18_classifier', dinov2='dinov2_classifier')
+    FOUNDATION, PROBE = ('dinov2', 'mad_mm.DINOv2'), 'dinov2_probe'
     FLAGS = ('frequencies',)
 
     def recognises(self, config: Config) -> bool:
@@ -81,7 +83,9 @@ class Images(Classification):
 
     def recipe(self, request: Request, dataset: Any, samples: list[Sample]) -> str:
         if request.model == 'dinov2':
-            return _DINOV2
+            side, size = (168, 'base') if request.robust else (224, 'small')
+            text = _DINOV2.format(side=side, name=request.backbone or f'facebook/dinov2-{size}')
+            return text + PROBE_TRAINING.format(lr=0.02, decay=0.01) * request.robust
         side = min(_SIDE, max(32, *usual_size(dataset, samples)))
         pipelines, kept = _PLAIN, 'frozen_stages=1'
         if request.robust:

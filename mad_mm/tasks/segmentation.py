@@ -37,7 +37,7 @@ from mad_mm.tasks.base import (
     refuse_outputs_in_the_way,
 )
 from mad_mm.tasks.images import image_input
-from mad_mm.tasks.segmentation_starter import ABOUT_CLASSES, body_text
+from mad_mm.tasks.segmentation_starter import ABOUT_CLASSES, body_text, has_patch_head
 from mad_mm.tasks.starting import domain_options, has_weights, listed, split_source, usual_size
 from mad_mm.viz.pictures import Captioned, as_picture, colour_mask, overlay, thumbnail
 
@@ -48,6 +48,7 @@ class Segmentation(Task):
     NAME = 'segmentation'
     METRIC = 'mad_mm.DomainIoU'
     MODELS = dict(small='segformer_head_r18', dinov2='dinov2_segmentor')
+    FOUNDATION = 'dinov2', 'mad_mm.DINOv2'
     FLAGS = ('label_maps', 'label_ids', 'tta', 'out', 'show', 'show_dir')
     SHOWN = 2
 
@@ -60,10 +61,12 @@ class Segmentation(Task):
                 'The classes are not named.\nPass --classes a,b,c, in the order of ids.'
             )
         train, val, targets = _domains(request)
-        height, width = [usual_size(*listed(one, classes)) for one in (train, val, *targets)][0]
+        found = [listed(one, classes) for one in (train, val, *targets)]
+        height, width = [usual_size(*one) for one in found][0]
         pretrained = request.model != 'small' or (request.pretrained and has_weights())
-        bases = [f'models/{self.MODELS[request.model]}', 'schedules/adamw_short', 'default_runtime']
-        body = body_text(request, height, width, pretrained=pretrained)
+        network = 'dinov2_patch_head' if has_patch_head(request) else self.MODELS[request.model]
+        bases = [f'models/{network}', 'schedules/adamw_short', 'default_runtime']
+        body = body_text(request, height, width, count=len(found[0][1]), pretrained=pretrained)
         return Starter(bases, ABOUT_CLASSES, classes, train, val, targets, body)
 
     def draw(self, folder: Path) -> Demo:

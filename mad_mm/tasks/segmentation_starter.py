@@ -6,6 +6,7 @@ ABOUT_CLASSES = """\
 A mask holds positions in this list, and 255 where it is ignored. For other values, give that
 domain a label_map, such as {0: 'road', 255: 'car', 128: None} or {'#ff0000': 'car'}."""
 _SHORT_SIDE, _CROP = 360, 256
+_VIEWS = 1800  # Of all the source's images together.
 _BODY = """\
 load, label = dict(type='LoadImageFromFile'), dict(type='LoadAnnotations')
 pack = dict(type='PackSegInputs')
@@ -31,9 +32,9 @@ test_dataloader = dict(
 val_cfg, test_cfg = dict(type='mad_mm.ValLoop'), dict(type='mad_mm.TestLoop')
 """
 _MAD_HEAD = """\
-# Without MAD, the head is 'mad_mm.FusedSegformerHead' and there is no `mad` hook.
-head = dict(type='mad_mm.MADSegformerHead', num_classes=len(classes))"""
-_HEAD = "head = dict(type='mad_mm.FusedSegformerHead', num_classes=len(classes))"
+# Without MAD, the head is 'mad_mm.Fused{kind}Head' and there is no `mad` hook.
+head = dict(type='mad_mm.MAD{kind}Head', num_classes=len(classes))"""
+_HEAD = "head = dict(type='mad_mm.Fused{kind}Head', num_classes=len(classes))"
 _PLAIN = """\
 
 # Every image is brought to the source's short side. Training sees crops of (height, width).
@@ -78,36 +79,69 @@ _DINOV2 = """\
 # With no augmentation, each image's frozen features are computed once. A scale is (width, height).
 train_pipeline = [load, label, dict(type='Resize', scale={whole}), pack]
 test_pipeline = [load, dict(type='Resize', scale={scale}, keep_ratio=True), label, pack]
-model = dict(backbone=dict(name='facebook/dinov2-small', tuning='frozen'), decode_head=head)
+model = dict(backbone=dict(name={name!r}, tuning='frozen'), decode_head=head)
 optim_wrapper = dict(optimizer=dict(lr=1e-3))
 """
 
 
-def body_text(request: Request, height: int, width: int, *, pretrained: bool) -> str:
-    """Return the model, the pipelines and the loaders, for a source whose images have this size."""
+_ROBUST_DINOV2 = """\
+# The recipe `robust`. Images are scored with their short side at this length. Training sees crops
+# of (height, width) at scales around that, most of them on a rare class.
+short_side, crop = {short_side}, {crop}
+window = dict(crop_size=crop, short_side=short_side, scales=(0.8, 1.6), prob=0.6)
+augment = [
+    dict(type='mad_mm.RareClassCrop', **window),
+    dict(type='RandomFlip', prob=0.5),
+    dict(type='mad_mm.RobustAppearance', prob=0.5),
+]
+# Each image has this many views, whose frozen features are computed once.
+views = dict(type='mad_mm.RecurringAugment', transforms=augment, count={views})
+resize = dict(type='Resize', scale=({long_side}, short_side), keep_ratio=True)
+train_pipeline = [load, label, views, pack]
+test_pipeline = [load, resize, label, pack]
+model = dict(backbone=dict(name={name!r}, tuning='frozen'), decode_head=head)
+rates = {{'decode_head': dict(lr_mult=2), 'backbone.base': dict(lr_mult=0.3)}}
+optim_wrapper = dict(optimizer=dict(lr=1e-3), paramwise_cfg=dict(custom_keys=rates))
+"""
+
+
+def has_patch_head(request: Request) -> bool:
+    """Tell whether the config is the recipe ``robust`` on a foundation backbone."""
+    return request.model == 'dinov2' and request.robust
+
+
+def body_text(request: Request, height: int, width: int, *, count: int, pretrained: bool) -> str:
+    """Return the model, the pipelines and the loaders, for ``count`` source images of this size."""
+    patches, side = has_patch_head(request), _CROP
     shrink = min(1, _SHORT_SIDE / min(height, width))
+    if patches:  # A small image is enlarged, or it would have few patches.
+        shrink, side = 280 / min(height, width), 224
     height, width = round(shrink * height), round(shrink * width)
     hooks = ["mad=dict(type='mad_mm.MADStageHook')"] if request.mad else []
     hooks.append("checkpoint=dict(interval=250, save_best='mIoU')")
     backbone = '' if pretrained else '    backbone=dict(init_cfg=None, frozen_stages=-1),\n'
     recipe, sampler, between = _PLAIN, "dict(type='InfiniteSampler')", ', '
-    if request.model != 'small':
+    if request.model != 'small' and not patches:
         recipe = _DINOV2
     elif request.robust:
         recipe, sampler = _ROBUST, "dict(type='mad_mm.RareClassSampler', even_share=0.25)"
         hooks.append("class_weights=dict(type='mad_mm.ClassWeightHook'),")
         between = ',\n    '
-        if pretrained:
+        if patches:
+            recipe = _ROBUST_DINOV2
+        elif pretrained:
             recipe, backbone = recipe + _GENTLE, '    backbone=dict(norm_eval=True),\n'
     long_side, short_side = 4 * max(height, width), min(height, width)
     return _BODY.format(
-        head=_MAD_HEAD if request.mad else _HEAD,
+        head=(_MAD_HEAD if request.mad else _HEAD).format(kind='Patch' if patches else 'Segformer'),
         recipe=recipe.format(
             scale=(long_side, short_side),
             long_side=long_side,
             short_side=short_side,
             whole=(width, height),
-            crop=(min(height, _CROP), min(width, _CROP)),
+            crop=(min(height, side), min(width, side)),
+            name=request.backbone or 'facebook/dinov2-small',
+            views=max(1, min(20, round(_VIEWS / count))),
             backbone=backbone,
         ),
         hooks=between.join(hooks),

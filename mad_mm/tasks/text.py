@@ -18,7 +18,7 @@ from mad_mm.models.classification.preprocessors import TOKEN, BagOfWords
 from mad_mm.models.configs import bare
 from mad_mm.registry import model_class
 from mad_mm.tasks.base import Demo, OnnxInput, Options, Request
-from mad_mm.tasks.classification import Classification
+from mad_mm.tasks.classification import PROBE_TRAINING, Classification
 from mad_mm.viz.pictures import card
 
 _SMALL = """\
@@ -30,8 +30,8 @@ default_hooks['vocabulary'] = dict(type='mad_mm.VocabularyHook')
 """
 _ENCODER = """\
 train_pipeline = test_pipeline = [pack]
-# This encoder is for English. Each text's frozen features are computed once.
-model = dict(backbone=dict(name='intfloat/e5-small-v2', tuning='frozen'), head=head)
+# Each text's frozen features are computed once. The encoder must know the texts' language.
+model = dict(backbone=dict(name={name!r}, tuning='frozen'), head=head)
 """
 
 
@@ -60,7 +60,8 @@ class Text(Counts):
 
     NAME = 'text'
     READER, SHOWN = 'mad_mm.TextDataset', 6
-    MODELS = dict(small='mlp', encoder='text_encoder')
+    MODELS = dict(small='mlp', encoder='text_probe')
+    FOUNDATION, PROBE = ('encoder', 'mad_mm.TextEncoder'), 'text_probe'
     FLAGS = ('texts', 'text_column', 'label_column')
 
     def recognises(self, config: Config) -> bool:
@@ -70,7 +71,10 @@ class Text(Counts):
         return ['.txt', *TableFormat.suffixes()]
 
     def recipe(self, request: Request, dataset: Any, samples: list[Sample]) -> str:
-        return _ENCODER if request.model == 'encoder' else _SMALL
+        if request.model != 'encoder':
+            return _SMALL
+        text = _ENCODER.format(name=request.backbone or 'intfloat/e5-base-v2')
+        return text + PROBE_TRAINING.format(lr=0.03, decay=5e-4)
 
     def draw(self, folder: Path) -> Demo:
         return self.drawn(folder, steps=100, recipes=['plain'])

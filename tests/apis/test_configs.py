@@ -75,6 +75,10 @@ def test_steps_scales_a_warm_up_and_an_epoch_schedule():
     assert rates(load_config(config, steps=5)) == [1, 1, 1, 1, 0.5]
 
 
+def test_steps_scales_the_start_of_weight_averaging():
+    assert load_config('mad/soma_gta2cbm', steps=100).default_hooks.ema.begin_iter == 30
+
+
 def test_cfg_options_stand_as_typed():
     def load(**typed):
         return load_config('mad/dsu_gta2city', steps=10, processes=1, cfg_options=typed)

@@ -186,6 +186,22 @@ def test_mapillary_maps_by_the_published_class_names(folder):
     assert ('RobustNet' in dataset.describe()['mapping']) == ('2.0' not in folder)
 
 
+def test_reins_protocol_maps_more_of_mapillary_and_scores_each_target_at_its_own_size():
+    names = MapillaryDataset_v1.METAINFO['classes']
+    ids = np.arange(len(names), dtype=np.uint8)[None].repeat(33, 0)
+    save('mapillary/validation/images/a.jpg', np.zeros_like(ids))
+    save('mapillary/validation/labels/a.png', ids)
+    save('bdd100k/images/10k/val/a.jpg', np.zeros((9, 16), np.uint8))
+    save('bdd100k/labels/sem_seg/masks/val/a.png', np.zeros((9, 16), np.uint8))
+    scored = load_config('mad/rein_protocol_gta2cbm', data_root='.').test_dataloader.dataset
+    bdd, mapillary = Domains(datasets=scored.datasets[1:], pipeline=scored.pipeline)
+    assert (bdd['inputs'].shape, mapillary['inputs'].shape) == ((3, 720, 1280), (3, 512, 1024))
+    labels = mapillary['data_samples'].gt_sem_seg.data[0, 0].tolist()
+    read = {name: CLASSES[i] for name, i in zip(names, labels, strict=True) if i != 255}
+    expected = {'Lane Marking - Crosswalk': 'road', 'Traffic Sign (Back)': 'traffic sign'}
+    assert {**expected, 'Street Light': 'pole', 'Curb Cut': 'sidewalk'}.items() <= read.items()
+
+
 def test_acdc_has_a_domain_for_each_condition():
     for condition in ('fog', 'night', 'rain', 'snow'):
         save(f'acdc/rgb_anon/{condition}/val/G1/f_rgb_anon.png', IMAGE)

@@ -36,6 +36,7 @@ OPTIONS = {
         ]
     },
     'DeepLabV2': {},
+    'Patch': LAST_TWICE,
     'ISA': dict(isa_channels=4),
     'DepthwiseSeparableASPP': dict(c1_in_channels=4, c1_channels=4),
     'UPer': STAGES,

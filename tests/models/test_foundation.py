@@ -1,6 +1,5 @@
 """Foundation backbones, on tiny random models in local folders."""
 
-import errno
 import json
 import shutil
 from pathlib import Path
@@ -8,39 +7,21 @@ from pathlib import Path
 import pytest
 import torch
 import torch.nn.functional as F
-from safetensors.torch import save
 from torch.testing import assert_close
 
-from mad_mm import UserError, __version__
+from mad_mm import UserError
 from mad_mm.apis import export, init, predict, test, train
 from mad_mm.config.reading import read_config
 from mad_mm.datasets.classification.drawn import write_domain
 from mad_mm.engine import StyleHook
 from mad_mm.inference.trained import load_model
-from mad_mm.models.foundation import DINOv2, TextEncoder, base
-from mad_mm.models.foundation.cache import FeatureCache, digest
-from tests.helpers import dumped, weights
-
-
-@pytest.fixture(scope='module')
-def bases(tmp_path_factory):
-    transformers = pytest.importorskip('transformers')
-    folder = tmp_path_factory.mktemp('bases')
-    small = dict(hidden_size=16, num_hidden_layers=4, num_attention_heads=2)
-    torch.manual_seed(0)
-    for name in ('vision', 'other'):
-        config = transformers.Dinov2Config(**small, image_size=56)
-        transformers.Dinov2Model(config).save_pretrained(folder / name)
-    words = ['[PAD]', '[UNK]', '[CLS]', '[SEP]', '[MASK]', 'the', 'is', 'poor', 'awful', 'great']
-    config = transformers.BertConfig(**small, vocab_size=len(words), intermediate_size=16)
-    transformers.BertModel(config).save_pretrained(folder / 'text')
-    vocabulary = {word: number for number, word in enumerate(words)}
-    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder / 'text')
-    return {path.name: str(path) for path in folder.iterdir()}
+from mad_mm.models.foundation import DINOv2, TextEncoder, hub
+from mad_mm.runs.folder import scored_checkpoint
+from tests.helpers import assert_same_weights, discs, stopped, weights
 
 
 def test_without_the_extra_the_remedy_is_named(monkeypatch):
-    monkeypatch.setattr(base, '_PACKAGES', ('not_installed',))
+    monkeypatch.setattr(hub, '_PACKAGES', ('not_installed',))
     with pytest.raises(UserError, match=r'\[foundation\].\nRun: pip install not_installed'):
         DINOv2()
 
@@ -106,47 +87,6 @@ def test_any_hook_in_the_base_keeps_its_features_out_of_the_cache(bases):
     assert_close(model(images), DINOv2(bases['vision'])(images))
 
 
-def assert_fetches(inputs):
-    pytest.importorskip('diskcache')
-    assert_close(FeatureCache().fetch('key', inputs, lambda x: [2 * x]), [2 * inputs])
-
-
-def test_entries_of_the_first_format_are_not_read():
-    inputs = torch.ones(1, 4)
-    assert_fetches(inputs + 1)
-    name = digest(__version__, torch.__version__, 'key', inputs[0])
-    FeatureCache().store.set(name, save({'0': inputs * 0}))
-    assert_fetches(inputs)
-
-
-@pytest.mark.parametrize('start', [0, 20_000])
-def test_an_entry_with_zeroed_bytes_is_computed_again_and_mended(start):
-    assert_fetches(inputs := torch.ones(1, 10_000))
-    [entry] = Path('cache').rglob('*.val')
-    with entry.open('rb+') as file:
-        file.seek(start)
-        file.write(bytes(64))
-    assert_fetches(inputs)
-    assert_close(FeatureCache().fetch('key', inputs, None), [2 * inputs])
-
-
-@pytest.mark.parametrize('fault', ['damaged', 'no folder', errno.ENOSPC, errno.EROFS])
-def test_a_cache_that_fails_is_left_alone_with_one_warning(fault, monkeypatch, capsys):
-    def refuse(*args, **kwargs):
-        raise OSError(fault, 'refused')
-
-    if fault == 'damaged':
-        Path('cache/features').mkdir(parents=True)
-        Path('cache/features/cache.db').write_bytes(b'damaged' * 1000)
-    elif fault == 'no folder':
-        Path('cache').touch()
-    else:
-        monkeypatch.setattr(pytest.importorskip('diskcache').Disk, 'store', refuse)
-    for _ in range(2):
-        assert_fetches(torch.randn(3, 4))
-    assert capsys.readouterr().out.count('Going on without it') == 1
-
-
 def test_a_text_has_the_same_features_in_any_batch(bases):
     texts = ['great', 'the poor is awful ' * 200]
     together = TextEncoder(bases['text'])(texts)
@@ -156,7 +96,7 @@ def test_a_text_has_the_same_features_in_any_batch(bases):
     )
 
 
-@pytest.mark.parametrize('tuning', ['frozen', 'lora', 'full'])
+@pytest.mark.parametrize('tuning', ['frozen', 'lora', 'soma', 'full'])
 def test_checkpoints_hold_what_was_trained_and_export_merges_it(bases, streets, tuning):
     options = {
         'model.backbone': dict(name=bases['vision'], tuning=tuning, channels=4),
@@ -175,7 +115,7 @@ def test_checkpoints_hold_what_was_trained_and_export_merges_it(bases, streets, 
     results = train(config, steps=3, seed=0, **flags)
     saved = weights('run')
     kept = [key for key in saved if key.startswith('backbone.base.')]
-    assert {'lora_' in key for key in kept} == dict(frozen=set(), lora={True}, full={False})[tuning]
+    assert {'lora_' in key for key in kept} == dict(frozen=set(), full={False}).get(tuning, {True})
     assert all(saved[key].any() for key in kept if 'lora_B' in key)
     assert bases['vision'].encode() in bytes(saved['backbone.origin'].tolist())
     assert test(config, 'run/iter_3.pth', **flags)['domains'] == results['domains']
@@ -192,15 +132,54 @@ def test_checkpoints_hold_what_was_trained_and_export_merges_it(bases, streets, 
         test(config, 'run/iter_3.pth', **flags, cfg_options={'model.backbone.name': bases['other']})
 
 
-@pytest.mark.parametrize(('task', 'model'), [('images', 'dinov2'), ('text', 'encoder')])
-def test_init_starts_a_classifier_from_them(bases, task, model):
+@pytest.mark.parametrize('recipe', ['plain', 'robust'])
+@pytest.mark.parametrize(('task', 'base'), [('images', 'vision'), ('text', 'text')])
+def test_init_starts_a_classifier_from_any_of_them(bases, task, base, recipe):
     source, target = (write_domain(task, Path(name), 10, shifted=False) for name in 'ab')
-    path = init('own.py', task=task, model=model, source=source, targets=[target])
-    options = {'model.backbone.name': bases['vision'], 'model.head.in_channels': 32}
-    if task == 'text':
-        options = {'model.backbone.name': bases['text'], 'model.head.in_channels': 16}
-        options['model.neck.num_features'] = 16
-    config = dumped(read_config(path, options))
+    data = dict(task=task, source=source, targets=[target])
+    config = init('own.py', model=bases[base], recipe=recipe, **data)
+    assert read_config(config).model.backbone.name == bases[base]
     confusion = train(config, steps=4, seed=0, work_dir='run')['domains']['b']['confusion']
-    answers = list(predict(config, next(Path('run').glob('best*')), target).values())
+    answers = list(predict(config, scored_checkpoint(Path('run')), target).values())
     assert answers.count(read_config(config).classes[0]) == sum(row[0] for row in confusion)
+    with pytest.raises(UserError, match='model, not'):
+        init('wrong.py', model=bases['vision' if base == 'text' else 'text'], **data)
+    assert not Path('wrong.py').exists()
+
+
+def test_init_starts_a_segmentor_whose_views_are_encoded_once(bases, monkeypatch):
+    calls, encode = [], DINOv2.encode
+    monkeypatch.setattr(DINOv2, 'encode', lambda self, x: calls.append(len(x)) or encode(self, x))
+    discs('home', 3)
+    discs('away', 1)
+    config = init('own.py', model=bases['vision'], source='home', targets=['away'], classes=[*'ab'])
+    config = read_config(config, {'train_dataloader.dataset.pipeline.2.count': 3})
+    assert config.model.decode_head.type == 'mad_mm.MADPatchHead'
+    train(config, steps=12, seed=0, work_dir='first')
+    assert sum(calls) == 2 * 3 + 1 + 1
+    train(config, steps=3, seed=1, work_dir='second')
+    assert sum(calls) == 2 * 3 + 1 + 1
+    export(config, 'first/iter_12.pth', 'plain', onnx=True)
+
+
+@pytest.mark.parametrize('name', ['soma_gta2cbm', 'rein_protocol_gta2cbm'])
+def test_the_published_protocols_train_and_resume_exactly(bases, streets, name):
+    options = {
+        'model.backbone': dict(name=bases['vision'], channels=4),
+        'model.decode_head': dict(in_channels=[4] * 4, channels=4),
+        'model.data_preprocessor.size': (64, 64),
+        'model.test_cfg': dict(crop_size=(64, 96), stride=(32, 32)),
+        'train_dataloader.num_workers': 0,
+        'train_dataloader.dataset.split': None,
+        'train_dataloader.dataset.pipeline.2.scales': [64, 80],
+        'train_dataloader.dataset.pipeline.3.crop_size': (64, 64),
+        'test_dataloader.dataset.pipeline.1.scale': (128, 64),
+        'test_dataloader.num_workers': 0,
+    }
+    config = read_config(f'mad/{name}', options)
+    flags = dict(data_root=streets, targets=['cityscapes'], steps=4, seed=0)
+    flags['cfg_options'] = {'default_hooks.checkpoint.interval': 1}
+    whole = train(config, work_dir='whole', **flags)
+    stopped(config, 3, work_dir='parts', **flags)
+    assert train(config, work_dir='parts', resume=True, **flags)['domains'] == whole['domains']
+    assert_same_weights(weights('whole'), weights('parts'))

@@ -17,6 +17,7 @@ from mad_mm.datasets.configs import files_of
 from mad_mm.datasets.segmentation.folders import SegFolderDataset
 from mad_mm.datasets.segmentation.labels import IGNORE, MAX_CLASSES, LabelMap
 from mad_mm.datasets.survey import Depth, Finding, Sample
+from mad_mm.datasets.transforms import steps_of
 from mad_mm.errors import BrokenFileError, UserError
 from mad_mm.formats.pictures import Picture, open_picture
 
@@ -29,21 +30,12 @@ def inspectable(dataset: Any) -> DomainDataset | None:
         return dataset
     if not isinstance(dataset, BaseSegDataset) or dataset.backend_args or len(dataset) == 0:
         return None
-    steps, first = _steps(dataset.pipeline), dataset.get_data_info(0)
+    steps, first = steps_of(dataset.pipeline), dataset.get_data_info(0)
     names = [type(step).__name__ for step in steps]
     usual = first.get('seg_map_path', '').lower().endswith(Picture.SUFFIXES)
     counted = 2 <= len(dataset.metainfo.get('classes') or ()) <= MAX_CLASSES
     loaded = 'LoadAnnotations' in names and re.match('Load.*Image', names[0])
     return _StockView(dataset) if usual and counted and loaded else None
-
-
-def _steps(step: Any) -> list[Any]:
-    """Return a pipeline's steps in order, with those inside wrappers such as ``TestTimeAug``."""
-    inner = step if isinstance(step, list) else getattr(step, 'transforms', None)
-    inner = inner or getattr(step, 'subroutines', None)
-    if inner is None:
-        return [step]
-    return [leaf for one in (inner if isinstance(inner, list) else [inner]) for leaf in _steps(one)]
 
 
 def load_with(loader: Any, sample: Sample) -> Sample:
@@ -90,7 +82,7 @@ def refuse_if_empty(options: dict[str, Any]) -> None:
 class _StockView(SegFolderDataset):
     def __init__(self, stock: BaseSegDataset) -> None:
         self.stock, meta = stock, stock.metainfo
-        steps = _steps(stock.pipeline)
+        steps = steps_of(stock.pipeline)
         names = [type(step).__name__ for step in steps]
         self.loader = steps[0]
         self._resizes = any('Resize' in name for name in names[names.index('LoadAnnotations') :])

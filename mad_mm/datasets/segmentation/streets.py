@@ -246,6 +246,7 @@ class MapillaryDataset(StreetDataset):
     """18,000 training and 2,000 validation photos. Neuhold et al., ICCV 2017.
 
     Where the labels of both versions are present, v1.2's are used unless ``version`` says.
+    Their ``mapping`` to Cityscapes' classes is ``'RobustNet'``'s or ``'Rein'``'s.
     """
 
     FOLDER = 'mapillary'
@@ -255,10 +256,18 @@ class MapillaryDataset(StreetDataset):
     SPLITS = ('validation', 'training')
     PARTS = dict(train=[dict(split='training')], val=[{}], test=[{}])
 
-    def __init__(self, *, version: str | None = None, **kwargs: Any) -> None:
+    MAPPINGS = dict(RobustNet=tables.MAPILLARY_V1, Rein=tables.MAPILLARY_V1_REIN)
+
+    def __init__(
+        self, *, version: str | None = None, mapping: str = 'RobustNet', **kwargs: Any
+    ) -> None:
+        if mapping not in self.MAPPINGS or (mapping, version) == ('Rein', 'v2.0'):
+            raise UserError(
+                f"Mapillary's mapping is 'RobustNet' or 'Rein', for v1.2, not {mapping!r}."
+            )
         if version not in (None, 'v1.2', 'v2.0'):
             raise UserError(f"Mapillary's version is 'v1.2' or 'v2.0', not {version!r}.")
-        self.version = version
+        self.version, self.mapping = 'v1.2' if mapping == 'Rein' else version, mapping
         super().__init__(**kwargs)
 
     def layouts(self) -> list[tuple[Path, Path]]:
@@ -266,10 +275,10 @@ class MapillaryDataset(StreetDataset):
         return {None: pairs, 'v1.2': pairs[:2], 'v2.0': pairs[2:]}[self.version]
 
     def tables(self) -> dict[str, Table]:
-        return {'': tables.MAPILLARY_V2 if self._is_v2() else tables.MAPILLARY_V1}
+        return {'': tables.MAPILLARY_V2 if self._is_v2() else self.MAPPINGS[self.mapping]}
 
     def conventions(self) -> dict[str, Any]:
-        mapping = 'mad-mm, v2.0' if self._is_v2() else 'RobustNet, v1.2'
+        mapping = 'mad-mm, v2.0' if self._is_v2() else f'{self.mapping}, v1.2'
         return {'mapping': 'custom' if self.label_map else mapping, **super().conventions()}
 
     def _is_v2(self) -> bool:

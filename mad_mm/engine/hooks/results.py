@@ -13,6 +13,7 @@ from mmengine.runner import Runner
 
 from mad_mm.checkpoints import to_plain
 from mad_mm.datasets import DomainDataset
+from mad_mm.datasets.configs import domain_name, leaves
 from mad_mm.datasets.digests import content_digest
 from mad_mm.datasets.domains import absent_from_all, parts_of
 from mad_mm.engine.state import accumulation, total_steps
@@ -92,7 +93,8 @@ class ResultsHook(Hook):
             facts = part.describe() if part is not dataset and hasattr(part, 'describe') else {}
             scores |= {**facts, **scores, 'digest': content_digest(part)}
         missing = getattr(dataset, 'missing', [])
-        model = bare(config)
+        model, scored = bare(config), leaves(config.test_dataloader)
+        own = {domain_name(one): one['own_pipeline'] for one in scored if 'own_pipeline' in one}
         self.results = {
             'format': format_for(len(dataset.metainfo['classes'])),
             'seed': self._meta.get('seed'),
@@ -109,6 +111,7 @@ class ResultsHook(Hook):
                 'pipeline': config.test_dataloader.dataset.get('pipeline'),
                 'test_cfg': model.get('test_cfg'),
                 'tta': 'module' in config.model,
+                **({'own_pipelines': own} if own else {}),
             },
             'versions': {
                 name: str(importlib.import_module(name).__version__) for name in _PACKAGES

@@ -3,7 +3,7 @@
 from mad_mm.models.classification.backbones import MLP, PointNet
 from mad_mm.models.classification.classifier import Classifier
 from mad_mm.models.classification.dgcnn import DGCNN
-from mad_mm.models.classification.heads import ClsHead, MADClsHead
+from mad_mm.models.classification.heads import ClsHead, MADClsHead, UnitLength
 from mad_mm.models.classification.preprocessors import BagOfWords, ClsPreprocessor
 from mad_mm.moved import forwarding
 
@@ -22,4 +22,5 @@ __all__ = [
     'MADClsHead',
     'Mixup',
     'PointNet',
+    'UnitLength',
 ]

@@ -16,6 +16,7 @@ class Classifier(BaseModel):
     """A backbone, averaged over any positions, under a linear head.
 
     Args:
+        head: Its ``in_channels`` may be left out where the backbone has a ``width``.
         neck: Works on the backbone's B×D×N features.
         objective: The training method's, from ``mad_mm.methods``. By default it is ``ERM``.
     """
@@ -32,6 +33,8 @@ class Classifier(BaseModel):
         super().__init__(data_preprocessor or dict(type='mad_mm.ClsPreprocessor'))
         self.backbone = ANY_MODEL.build(backbone)
         self.neck = ANY_MODEL.build(neck) if neck else None
+        if head.get('in_channels') is None and hasattr(self.backbone, 'width'):
+            head = dict(head, in_channels=self.backbone.width)
         self.head = ANY_MODEL.build(head)
         self.objective = ANY_MODEL.build(objective or dict(type='mad_mm.ERM'))
 

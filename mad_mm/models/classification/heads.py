@@ -1,9 +1,11 @@
-"""The classification head, plain and with MAD."""
+"""The classification head, plain and with MAD, and the neck of a linear probe."""
 
 from typing import Any
 
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mad_mm.errors import UserError
 from mad_mm.models.staged import Staged
 from mad_mm.nn import BiasedBranch, Criterion
 from mad_mm.nn.precision import no_autocast, widen
@@ -11,15 +13,32 @@ from mad_mm.registry import MODELS
 
 
 @MODELS.register_module()
-class ClsHead(nn.Module):
-    """One linear layer."""
-
-    def __init__(self, in_channels: int, num_classes: int) -> None:
-        super().__init__()
-        self.fc = nn.Linear(in_channels, num_classes)
+class UnitLength(nn.Module):
+    """A neck that scales features to length 1, so that one weight decay suits every backbone."""
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.fc(features)
+        return F.normalize(features, dim=1)
+
+
+@MODELS.register_module()
+class ClsHead(nn.Module):
+    """One linear layer.
+
+    Args:
+        temperature: Divides the logits when it predicts. Under a strong weight decay a head is
+            right far more often than it claims, and a temperature below 1 makes up for that.
+    """
+
+    def __init__(
+        self, in_channels: int, num_classes: int, *, bias: bool = True, temperature: float = 1.0
+    ) -> None:
+        super().__init__()
+        if temperature <= 0:
+            raise UserError(f"The head's temperature must be above 0, not {temperature!r}.")
+        self.fc, self.temperature = nn.Linear(in_channels, num_classes, bias), temperature
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.fc(features) if self.training else self.fc(features) / self.temperature
 
     def loss(self, features: Tensor, criterion: Criterion) -> Any:
         logits = widen(self(features))
@@ -36,9 +55,16 @@ class MADClsHead(Staged, ClsHead):
     """``ClsHead`` with a biased branch. Further keywords go to :class:`BiasedBranch`."""
 
     def __init__(
-        self, in_channels: int, num_classes: int, num_biased_heads: int = 3, **options: Any
+        self,
+        in_channels: int,
+        num_classes: int,
+        num_biased_heads: int = 3,
+        *,
+        bias: bool = True,
+        temperature: float = 1.0,
+        **options: Any,
     ) -> None:
-        super().__init__(in_channels, num_classes)
+        super().__init__(in_channels, num_classes, bias=bias, temperature=temperature)
         self.biased = BiasedBranch(self.fc, num_heads=num_biased_heads, **options)
 
     def loss(self, features: Tensor, criterion: Criterion) -> dict[str, Tensor]:

@@ -1,20 +1,17 @@
 """What foundation backbones share: loading, the kinds of tuning, and small checkpoints."""
 
-import importlib.util
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from mad_mm.errors import UserError, abridge
+from mad_mm.errors import UserError
 from mad_mm.models.foundation.cache import FeatureCache, digest
+from mad_mm.models.foundation.hub import check_packages, load_base, published
+from mad_mm.models.foundation.tuning import with_lora, with_soma
 
-_PACKAGES = ('transformers', 'peft', 'diskcache')
-_LORA_TARGETS = ('q_proj', 'v_proj', 'query', 'value')
+_ADAPTERS = dict(lora=(with_lora, 8), soma=(with_soma, 16))
 _RECORD_BYTES = 1024
 
 
@@ -22,8 +19,10 @@ class FoundationModel(nn.Module):
     """A pretrained ``base``, by hub name or local folder. A subclass says how it encodes.
 
     Args:
-        tuning: ``'frozen'``, ``'lora'`` on the attention's queries and values, or ``'full'``.
-            Only the last puts the base's weights into checkpoints.
+        tuning: ``'frozen'``, ``'lora'`` on the attention's queries and values, ``'soma'`` on the
+            smallest singular components of the later blocks, or ``'full'``. Only the last puts
+            the base's weights into checkpoints.
+        lora_rank: The rank of what is trained. By default it is 8 for LoRA and 16 for SoMA.
         cache: Keeps a frozen base's features on disk. It pays when the same inputs recur. It is
             left alone while the base has a forward hook, such as a style layer.
         bf16: Runs a frozen base in bfloat16.
@@ -31,6 +30,8 @@ class FoundationModel(nn.Module):
 
     UNSUITED = ('channels-last',)
     origin: Tensor
+    width: int
+    """The number of features that it gives for a sample or a position."""
 
     def __init__(
         self,
@@ -38,36 +39,46 @@ class FoundationModel(nn.Module):
         *,
         revision: str | None = None,
         tuning: str = 'frozen',
-        lora_rank: int = 8,
+        lora_rank: int | None = None,
         cache: bool = False,
         bf16: bool = False,
     ) -> None:
         super().__init__()
-        if tuning not in ('frozen', 'lora', 'full'):
-            raise UserError(f"tuning is 'frozen', 'lora' or 'full', not {tuning!r}.")
+        if tuning not in ('frozen', 'full', *_ADAPTERS):
+            raise UserError(f"tuning is 'frozen', 'lora', 'soma' or 'full', not {tuning!r}.")
+        if lora_rank is not None and lora_rank < 1:
+            raise UserError(f'lora_rank must be at least 1, but is {lora_rank}.')
         self.name, self.tuning, self.bf16 = name, tuning, bf16
         check_packages()
         self.cache = FeatureCache() if cache and tuning == 'frozen' else None
-        self.base, commit = _load_base(name, revision)
-        self._origin = dict(
-            name=name, revision=commit, weights=digest(*self.base.state_dict().values())
-        )
-        record = json.dumps(self._origin).encode().ljust(_RECORD_BYTES)
-        self.register_buffer('origin', torch.tensor(list(record), dtype=torch.uint8))
+        self.base, commit = load_base(name, revision)
+        self._origin: dict[str, Any] = {}
+        self.register_buffer('origin', torch.empty(0, dtype=torch.uint8))
+        weights = digest(*self.base.state_dict().values())
+        self.record(name=name, revision=commit, weights=weights, tuning=tuning)
         self.trim()
         self.base.requires_grad_(tuning == 'full')
         for layer in self.base.modules() if bf16 and tuning == 'frozen' else ():
             if isinstance(layer, nn.Linear):  # Or autocast would convert it at every call.
                 layer.bfloat16()
-        if tuning == 'lora':
-            from peft import LoraConfig, get_peft_model
-
-            options = LoraConfig(
-                r=lora_rank, lora_alpha=lora_rank, target_modules=list(_LORA_TARGETS)
-            )
-            self.base = get_peft_model(self.base, options)
+        if tuning in _ADAPTERS:
+            adapt, usual_rank = _ADAPTERS[tuning]
+            self.base = adapt(self.base, lora_rank or usual_rank)
         self._register_state_dict_hook(_drop_base)
         self.base.train(tuning != 'frozen')
+
+    def record(self, **facts: Any) -> None:
+        """Keep these facts about the base in every checkpoint."""
+        self._origin.update(facts)
+        text = json.dumps(self._origin).encode().ljust(_RECORD_BYTES)
+        self.origin = self.origin.new_tensor(list(text))
+
+    def recall(self, facts: dict[str, Any]) -> None:
+        """Take up the facts of a checkpoint that is being loaded."""
+
+    def published(self, file: str) -> dict[str, Any]:
+        """Return one of the base's JSON files, or nothing if it has no such file."""
+        return published(self.name, file, self._origin['revision'])
 
     def trim(self) -> None:
         """Remove the parts of ``base`` that go unused, which distributed training would refuse."""
@@ -100,10 +111,11 @@ class FoundationModel(nn.Module):
         return self
 
     def make_whole(self) -> dict[str, Any]:
-        """Merge any LoRA, and keep every weight from now on. Returns the options to match."""
-        if self.tuning == 'lora':
+        """Merge any adapters, and keep every weight from now on. Returns the options to match."""
+        if self.tuning in _ADAPTERS:
             self.base = self.base.merge_and_unload()
         self.tuning, self.cache = 'full', None
+        self.record(tuning='full')
         return dict(tuning='full', cache=False, revision=self._origin['revision'])
 
     def untrained(self) -> dict[str, Tensor]:
@@ -119,6 +131,13 @@ class FoundationModel(nn.Module):
                 f'The checkpoint was trained on {saved["name"]} at revision {saved["revision"]}, '
                 f'and {self.name} has other weights.\nSet its name and revision.'
             )
+        # The two have the same keys, but SoMA's adapters replace a part of the base.
+        if (saved.get('tuning') == 'soma') != (self.tuning == 'soma') and self.tuning != 'full':
+            raise UserError(
+                f'The checkpoint was not trained with tuning={self.tuning!r}.\n'
+                "Set the backbone's tuning as it was."
+            )
+        self.recall(saved)
         state.update({prefix + key: value for key, value in self.untrained().items()})
         state[f'{prefix}origin'] = self.origin
         super()._load_from_state_dict(*args, **kwargs)
@@ -141,51 +160,3 @@ def _is_hooked(base: nn.Module) -> bool:
 def _drop_base(module: FoundationModel, state: dict[str, Any], prefix: str, _: Any) -> None:
     for key in module.untrained():
         del state[prefix + key]
-
-
-def check_packages() -> None:
-    if not all(map(importlib.util.find_spec, _PACKAGES)):
-        raise UserError(
-            f'This model needs the extra [foundation].\nRun: pip install {" ".join(_PACKAGES)}'
-        )
-
-
-@contextmanager
-def loading(name: str) -> Iterator[str]:
-    """Yield the name as transformers takes it, keep that quiet, and explain a failure."""
-    from transformers import logging
-
-    logging.disable_progress_bar()
-    level = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        yield str(Path(name).expanduser())
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f'{name}: cannot be loaded ({str(error).splitlines()[0][:200]}).\n'
-            'Give a Hugging Face name or a local folder, with weights in safetensors.'
-        ) from error
-    finally:
-        logging.set_verbosity(level)
-
-
-def _load_base(name: str, revision: str | None) -> tuple[Any, str | None]:
-    """Return the model, and the hub commit that it came from. A local folder has none."""
-    from transformers import AutoModel
-    from transformers.utils import cached_file, extract_commit_hash
-
-    with loading(name) as place:
-        commit = extract_commit_hash(cached_file(place, 'config.json', revision=revision), None)
-        base, report = AutoModel.from_pretrained(
-            place,
-            revision=commit,
-            dtype=torch.float32,
-            use_safetensors=True,
-            trust_remote_code=False,
-            output_loading_info=True,
-        )
-    if getattr(base, 'pooler', None) is not None:  # It is often missing, and then random.
-        base.pooler = None
-    if unfilled := [key for key in report['missing_keys'] if not key.startswith('pooler.')]:
-        raise UserError(f'{name}: has no weights for {abridge(unfilled)}.\nDownload it again.')
-    return base, commit

@@ -1,9 +1,7 @@
 """Frozen features on disk, each found by the very input that it came from."""
 
-import functools
 import hashlib
 import itertools
-import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,9 +13,9 @@ from torch import Tensor
 from mad_mm import __version__
 from mad_mm.console import say
 from mad_mm.files import cache_dir
+from mad_mm.models.foundation.store import Store
 
-_LIMIT_BYTES = 20 * 2**30
-_FORMAT = 2  # The first had no checksums, and could hold features that a hook had changed.
+_FORMAT = 3
 _given_up: set[Path] = set()
 
 
@@ -41,13 +39,7 @@ class FeatureCache:
     """
 
     def __init__(self) -> None:
-        self.folder = cache_dir() / 'features'
-
-    @functools.cached_property
-    def store(self) -> Any:
-        from diskcache import Cache
-
-        return Cache(self.folder, size_limit=_LIMIT_BYTES)
+        self.store = Store(cache_dir() / 'features')
 
     def fetch(
         self, key: str, inputs: Sequence[Any], encode: Callable[[Any], list[Tensor]]
@@ -57,38 +49,27 @@ class FeatureCache:
         found: dict[str, bytes] = {}
         # The first pass leaves what another process has begun, so that twins share the work.
         for polite, (index, name) in itertools.product((True, False), enumerate(names)):
-            content = found.get(name) or self._read(name)
-            if not content and (not polite or self._ask('add', f'begun {name}', 1, expire=60)):
+            content = found.get(name) or self.store.read(name)
+            if not content and (not polite or self._try(self.store.claim, name)):
                 features = encode(inputs[index : index + 1])
                 content = save({str(n): f.cpu().contiguous() for n, f in enumerate(features)})
-                self._ask('set', name, _checksum(name, content) + content)
+                self._try(self.store.write, name, content)
             found[name] = content
         samples = [load(found[name]) for name in names]
         return [torch.cat([sample[str(n)] for sample in samples]) for n in range(len(samples[0]))]
 
-    def _read(self, name: str) -> bytes:
-        """Return an entry's content, which is empty if the entry is missing or damaged."""
-        entry = self._ask('get', name)
-        if not isinstance(entry, bytes):
-            return b''
-        content = entry[4:]
-        return content if entry[:4] == _checksum(name, content) else b''
-
-    def _ask(self, method: str, *args: Any, **kwargs: Any) -> Any:
-        """Call the store. From its first failure in this process on, the answer is None."""
-        if self.folder in _given_up:
+    def _try(self, change: Callable[..., Any], *args: Any) -> Any:
+        """Change the store. From its first failure in this process on, it is only read."""
+        folder = self.store.folder
+        if folder in _given_up:
             return None
         try:
-            return getattr(self.store, method)(*args, **kwargs)
-        except Exception as error:  # A damaged database can raise anything.
-            _given_up.add(self.folder)
+            return change(*args)
+        except OSError as error:
+            _given_up.add(folder)
             say(
-                f'Warning: the feature cache {self.folder} cannot be used ({error}). Going on '
+                f'Warning: the feature cache {folder} cannot be written ({error}). Going on '
                 'without it, which is only slower.\nDelete it, or set MAD_MM_CACHE to a folder '
                 'that has room and can be written to.'
             )
             return None
-
-
-def _checksum(name: str, content: bytes) -> bytes:
-    return zlib.crc32(content, zlib.crc32(name.encode())).to_bytes(4, 'big')

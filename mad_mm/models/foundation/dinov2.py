@@ -1,5 +1,6 @@
-"""DINOv2, for the segmentation and the classification heads alike. Oquab et al., TMLR 2024."""
+"""DINOv2 (Oquab et al., TMLR 2024) and its kin, for segmentation and classification alike."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,12 +10,20 @@ from torch import Tensor, nn
 
 from mad_mm.errors import UserError
 from mad_mm.models.foundation.base import FoundationModel
+from mad_mm.models.foundation.tuning import blocks_of
 from mad_mm.registry import MODELS
+
+# Their tokens end with the patches, row by row. Some others hide patches, or merge them.
+FAMILIES = ('dinov2', 'dinov2_with_registers', 'dinov3_vit', 'vit', 'deit')
+_MEAN, _STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 
 @MODELS.register_module()
 class DINOv2(FoundationModel):
     """Gives a map for each chosen layer. An input of any size is resized to whole patches.
+
+    The model may be any of ``FAMILIES``. Inputs are RGB, normalised by ImageNet's statistics, and
+    are converted for a model that publishes others.
 
     Args:
         out_indices: Layers from 0, or from the end if negative. A number N takes N of them, evenly
@@ -25,7 +34,9 @@ class DINOv2(FoundationModel):
             the mean of its patches.
         channels: Projects each map to this width with a trained 1×1 convolution, so that one head
             fits every size of model.
+        dropout: The share of each map's channels that training drops, before any projection.
         scales: Resizes each map by its factor, for heads that expect a pyramid.
+        with_image: Gives the input itself before the maps, for a head that follows its edges.
     """
 
     def __init__(
@@ -36,7 +47,9 @@ class DINOv2(FoundationModel):
         size: Sequence[int] | None = None,
         pooled: bool = False,
         channels: int | None = None,
+        dropout: float = 0.0,
         scales: Sequence[float] | None = None,
+        with_image: bool = False,
         **options: Any,
     ) -> None:
         self.out_indices, self.size, self.pooled = out_indices, size, pooled
@@ -48,11 +61,18 @@ class DINOv2(FoundationModel):
             nn.Conv2d(width, channels, 1) if channels and not pooled else nn.Identity()
             for _ in self.layers
         )
+        self.dropout, self.with_image = nn.Dropout2d(dropout), with_image
+        self.width = 2 * width if pooled else channels or width
+        own = self.published('preprocessor_config.json')
+        self.statistics = own.get('image_mean', _MEAN), own.get('image_std', _STD)
 
     def trim(self) -> None:
         config, chosen = self.base.config, self.out_indices
-        if config.model_type != 'dinov2':
-            raise UserError(f'{self.name}: is a {config.model_type} model, not DINOv2.')
+        if config.model_type not in FAMILIES:
+            raise UserError(
+                f'{self.name}: is a {config.model_type} model, not DINOv2 or a plain vision '
+                f'transformer.\nUse one of the types {", ".join(FAMILIES)}.'
+            )
         depth = config.num_hidden_layers
         if isinstance(chosen, int):
             chosen = [depth * (n + 1) // chosen - 1 for n in range(chosen)]
@@ -61,11 +81,16 @@ class DINOv2(FoundationModel):
                 f'out_indices is {self.out_indices}, but {self.name} has {depth} layers.'
             )
         self.layers = [index % depth for index in chosen]
-        del self.base.encoder.layer[max(self.layers) + 1 :]
+        del blocks_of(self.base)[max(self.layers) + 1 :]
         self.base.embeddings.mask_token = None
+        [self._last_norm] = (
+            n for n, m in self.base.named_children() if isinstance(m, nn.LayerNorm)
+        )
+        asked = 'interpolate_pos_encoding' in inspect.signature(self.base.forward).parameters
+        self._any_size = dict(interpolate_pos_encoding=True) if asked else {}
 
     def recipe(self) -> Any:
-        return self.layers, self.size, self.pooled
+        return self.layers, self.size, self.pooled, self.statistics
 
     def encode(self, inputs: Tensor) -> list[Tensor]:
         patch = self.base.config.patch_size
@@ -73,18 +98,23 @@ class DINOv2(FoundationModel):
             torch.sym_max(1, (side + patch // 2) // patch) for side in self.size or inputs.shape[2:]
         ]
         inputs = F.interpolate(inputs, [patch * side for side in grid], mode='bilinear')
-        states = self.base(pixel_values=inputs, output_hidden_states=True).hidden_states
-        tokens = [self.base.layernorm(states[1 + index]) for index in self.layers]
+        if self.statistics != (_MEAN, _STD):
+            ours, own = inputs.new_tensor([(_MEAN, _STD), self.statistics])[..., None, None]
+            inputs = (inputs * ours[1] + ours[0] - own[0]) / own[1]
+        output = self.base(pixel_values=inputs, output_hidden_states=True, **self._any_size)
+        norm, patches = getattr(self.base, self._last_norm), grid[0] * grid[1]
+        tokens = [norm(output.hidden_states[1 + index]) for index in self.layers]
         if self.pooled:
-            return [torch.cat([tokens[-1][:, 0], tokens[-1][:, 1:].mean(1)], 1)]
-        return [one[:, 1:].mT.unflatten(2, grid) for one in tokens]
+            return [torch.cat([tokens[-1][:, 0], tokens[-1][:, -patches:].mean(1)], 1)]
+        return [one[:, -patches:].mT.unflatten(2, grid) for one in tokens]
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, ...]:
         features = self.features(inputs)
         if self.pooled:
             return tuple(features)
+        features = [self.dropout(one) for one in features]
         maps = (project(one) for project, one in zip(self.projections, features, strict=True))
-        return tuple(
+        return (inputs,) * self.with_image + tuple(
             one if scale == 1 else F.interpolate(one, scale_factor=scale, mode='bilinear')
             for one, scale in zip(maps, self.scales, strict=True)
         )

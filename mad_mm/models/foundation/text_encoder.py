@@ -1,13 +1,24 @@
 """A pretrained encoder of raw text."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mmengine.model import BaseDataPreprocessor
 from torch import Tensor
 
-from mad_mm.models.foundation.base import FoundationModel, loading
+from mad_mm.errors import UserError
+from mad_mm.models.foundation.base import FoundationModel
+from mad_mm.models.foundation.hub import loading
 from mad_mm.registry import MODELS
+
+# From B×N×D states and the B×N×1 mask of real tokens, under sentence-transformers' names.
+_POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = dict(
+    mean=lambda states, mask: (states * mask).sum(1) / mask.sum(1),
+    cls=lambda states, mask: states[:, 0],
+    max=lambda states, mask: states.masked_fill(mask == 0, -float('inf')).amax(1),
+    lasttoken=lambda states, mask: states.take_along_dim(mask.sum(1, True) - 1, 1)[:, 0],
+)
 
 
 @MODELS.register_module()
@@ -22,29 +33,74 @@ class RawText(BaseDataPreprocessor):
 
 @MODELS.register_module()
 class TextEncoder(FoundationModel):
-    """Gives the mean over a text's first ``max_length`` tokens, with ``prefix`` put before it."""
+    """Gives one vector for a text, from its first ``max_length`` tokens.
+
+    Args:
+        prefix: Goes before each text. By default it is the model's own prompt, if it has one.
+        pooling: ``'mean'``, ``'cls'``, ``'max'`` or ``'lasttoken'``. By default it is the model's
+            own for sentence-transformers, or else the mean. A checkpoint keeps both defaults.
+    """
 
     def __init__(
-        self, name: str, *, prefix: str = '', max_length: int = 512, **options: Any
+        self,
+        name: str,
+        *,
+        prefix: str | None = None,
+        pooling: str | None = None,
+        max_length: int = 512,
+        **options: Any,
     ) -> None:
         super().__init__(name, **options)
         from transformers import AutoTokenizer
 
+        if self.base.main_input_name != 'input_ids' or self.base.config.is_encoder_decoder:
+            raise UserError(
+                f'{name}: is a {self.base.config.model_type} model, not a text encoder.'
+            )
         with loading(name) as place:
             self.tokenizer = AutoTokenizer.from_pretrained(
                 place, revision=options.get('revision'), trust_remote_code=False
             )
-        self.prefix, self.max_length = prefix, min(max_length, self.tokenizer.model_max_length)
+        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+        self.max_length = min(max_length, self.tokenizer.model_max_length)
+        self.width = self.base.config.hidden_size
+        self._given = {
+            k: v for k, v in dict(prefix=prefix, pooling=pooling).items() if v is not None
+        }
+        self.recall(dict(prefix=self._own_prefix(), pooling=pooling or self._own_pooling()))
+
+    def recall(self, facts: dict[str, Any]) -> None:
+        facts = {'prefix': '', 'pooling': 'mean', **facts, **self._given}  # Format 1 has neither.
+        self.prefix, self.pooling = facts['prefix'], facts['pooling']
+        if self.pooling not in _POOLINGS:
+            raise UserError(
+                f'{self.name}: the pooling {self.pooling!r} is not one of {list(_POOLINGS)}.\n'
+                "Set the backbone's pooling to one of those."
+            )
+        self.record(prefix=self.prefix, pooling=self.pooling)
+
+    def _own_prefix(self) -> str:
+        settings = self.published('config_sentence_transformers.json')
+        prompts = {key.lower(): text for key, text in (settings.get('prompts') or {}).items()}
+        default = prompts.get(str(settings.get('default_prompt_name')).lower())
+        # E5 says so in its model card alone.
+        card = 'query: ' if re.search(r'\be5-(small|base|large)(-v2)?\W*$', self.name) else ''
+        return prompts.get('classification') or default or card
+
+    def _own_pooling(self) -> str:
+        settings = self.published('1_Pooling/config.json')
+        flags = [key.split('_')[2] for key in settings if 'mode_' in key and settings[key]]
+        modes = settings.get('pooling_mode') or flags or 'mean'
+        return modes if isinstance(modes, str) else '+'.join(modes)
 
     def recipe(self) -> Any:
-        return None  # The inputs are token ids, which hold all that the tokenizer does.
+        return self.pooling  # The inputs are token ids, which hold all that the tokenizer does.
 
     def encode(self, inputs: list[list[int]]) -> list[Tensor]:
-        batch = self.tokenizer.pad({'input_ids': inputs}, return_tensors='pt').to(
-            self.origin.device
-        )
+        batch = self.tokenizer.pad({'input_ids': inputs}, padding_side='right', return_tensors='pt')
+        batch = batch.to(self.origin.device)
         states, mask = self.base(**batch).last_hidden_state, batch['attention_mask'][..., None]
-        return [(states * mask).sum(1) / mask.sum(1)]
+        return [_POOLINGS[self.pooling](states, mask)]
 
     def forward(self, texts: Sequence[str]) -> Tensor:
         tokens = self.tokenizer(

@@ -1,0 +1,79 @@
+"""Pretrained models and their published settings, by Hugging Face name or from a folder."""
+
+import importlib.util
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from mad_mm.errors import UserError, abridge
+
+_PACKAGES = ('transformers', 'peft')
+
+
+def check_packages() -> None:
+    """Raise unless the extra ``[foundation]`` is installed."""
+    if not all(map(importlib.util.find_spec, _PACKAGES)):
+        raise UserError(
+            f'This model needs the extra [foundation].\nRun: pip install {" ".join(_PACKAGES)}'
+        )
+
+
+@contextmanager
+def loading(name: str) -> Iterator[str]:
+    """Yield the name as transformers takes it, keep that quiet, and explain a failure."""
+    from transformers import logging
+
+    logging.disable_progress_bar()
+    level = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield os.path.expanduser(name)  # On Windows, a Path would turn a hub name's slash.
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f'{name}: cannot be loaded ({str(error).splitlines()[0][:200]}).\n'
+            'Give a Hugging Face name or a local folder, with weights in safetensors.'
+        ) from error
+    finally:
+        logging.set_verbosity(level)
+
+
+def load_base(name: str, revision: str | None) -> tuple[Any, str | None]:
+    """Return the model, and the hub commit that it came from. A local folder has none."""
+    from transformers import AutoModel
+    from transformers.utils import cached_file, extract_commit_hash
+
+    with loading(name) as place:
+        commit = extract_commit_hash(cached_file(place, 'config.json', revision=revision), None)
+        base, report = AutoModel.from_pretrained(
+            place,
+            revision=commit,
+            dtype=torch.float32,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+    if getattr(base, 'pooler', None) is not None:  # It is often missing, and then random.
+        base.pooler = None
+    if unfilled := [key for key in report['missing_keys'] if not key.startswith('pooler.')]:
+        raise UserError(f'{name}: has no weights for {abridge(unfilled)}.\nDownload it again.')
+    return base, commit
+
+
+def published(name: str, file: str, revision: str | None = None) -> dict[str, Any]:
+    """Return one of a model's JSON files, or nothing if it has no such file."""
+    from transformers.utils import cached_file
+
+    with loading(name) as place:
+        path = cached_file(
+            place,
+            file,
+            revision=revision,
+            _raise_exceptions_for_missing_entries=False,
+            _raise_exceptions_for_connection_errors=False,
+        )
+        return json.loads(Path(path).read_bytes()) if path else {}
