@@ -6,9 +6,12 @@ the next free name.
 """
 
 import filecmp
+import gzip
 import itertools
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from PIL import Image, PngImagePlugin
 
@@ -19,7 +22,8 @@ Test = Callable[[Path], bool]
 """Tells whether an existing file is a command's own earlier output."""
 LOG_FOLDERS = f'{"[0-9]" * 8}_{"[0-9]" * 6}'
 """The pattern of the folders in which MMEngine keeps each start's log."""
-_SIGNATURE = 'Software', 'mad-mm predict'
+SIGNATURE = 'mad-mm predict'
+_SIGNATURE = 'Software', SIGNATURE
 
 
 def marked(mark: str) -> Test:
@@ -42,7 +46,12 @@ def logged(*names: str) -> Test:
     return test
 
 
-is_our_picture = marked('\0'.join(_SIGNATURE))
+def is_our_picture(path: Path) -> bool:
+    """Tell whether a picture or a volume carries our mark near its start."""
+    opened: Any = gzip.open if path.suffix == '.gz' else open
+    with suppress(OSError, EOFError), opened(path, 'rb') as file:
+        return SIGNATURE.encode() in file.read(1024)
+    return False
 
 
 def save_picture(picture: Image.Image, path: Path) -> None:

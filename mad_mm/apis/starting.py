@@ -12,7 +12,7 @@ from mad_mm.errors import UserError
 from mad_mm.files import write_text
 from mad_mm.runs.quiet import quietly
 from mad_mm.tasks import task_named
-from mad_mm.tasks.base import RECIPES, Place, Request, Task
+from mad_mm.tasks.base import RECIPES, USUAL_MODEL, Place, Request, Task
 
 
 @quietly()
@@ -20,15 +20,21 @@ def init(
     config: Place,
     *,
     source: Place,
-    targets: Sequence[Place],
+    targets: Sequence[Place] = (),
     task: str = 'segmentation',
-    model: str = 'small',
+    model: str = USUAL_MODEL,
     recipe: str = 'robust',
     mad: bool = True,
     classes: Sequence[str] | None = None,
     val: Place | None = None,
     pretrained: bool = True,
     label_maps: Mapping[Place, Mapping[Any, str | None]] | None = None,
+    masks: Mapping[Place, Place] | None = None,
+    images: Mapping[Place, Place] | None = None,
+    masks_follow: str | None = None,
+    any_way_up: bool = False,
+    skip_faulty: bool = False,
+    max_megapixels: float | None = None,
     text_column: str | None = None,
     label_column: str | None = None,
     up: str | None = None,
@@ -40,18 +46,26 @@ def init(
     Args:
         config: The file to write. It must not exist.
         source: The folder or table to train on.
-        targets: The folders or tables to score, or the names of known street datasets.
+        targets: The folders or tables to score, or the names of known street datasets. A folder
+            without labels is predicted after training.
         task: ``'segmentation'``, ``'images'``, ``'text'`` or ``'points'``. A task of your own is
             imported from the module of its name.
-        model: ``'small'``, or the frozen ``'dinov2'`` for pictures or ``'encoder'`` for text.
-            Any other name is a backbone's for those, on Hugging Face or as a folder.
+        model: ``'small'``, ``'unet'`` for thin classes, or the frozen ``'dinov2'`` for pictures or
+            ``'encoder'`` for text. Any other name is a backbone's for those two, on Hugging Face or
+            as a folder. By default it is the small model, or the U-Net if the masks call for it.
         recipe: ``'robust'`` trains a model for domains that it will not see, and ``'plain'`` with
             little more than a crop and a flip. Text has one recipe.
         mad: Trains with MAD.
-        classes: The names of the classes, in order. A classifier takes the source's by default.
+        classes: The names of the classes, in order. Masks need them. Other labels name them.
         val: The source's validation part. By default a tenth of the source is held out.
         pretrained: Starts from pretrained weights where they can be had.
         label_maps: For a folder as given above, the class of each id or colour in its masks.
+        masks, images: For a folder that can be read in several ways, the folder, COCO file or
+            pattern of its masks, or of its images.
+        masks_follow: Whether masks were drawn on the pixels as ``'stored'`` or as ``'shown'``,
+            where an EXIF tag turns their images.
+        any_way_up: Says that the images have no up, so that training may turn them.
+        skip_faulty, max_megapixels: How files are read, as in :func:`load_config`.
         text_column, label_column: The columns of a table. By default they are text and label.
         up: The axis that points up in the clouds, ``'z'`` or ``'y'``.
         data_root, data: Where known datasets lie, as in :func:`load_config`.
@@ -72,8 +86,11 @@ def init(
         look_for_modules_beside(path)
         if importlib.util.find_spec(task):
             importlib.import_module(task)
-    flags = dict(label_maps=label_maps, text_column=text_column, label_column=label_column, up=up)
+    flags: dict[str, Any] = dict(text_column=text_column, label_column=label_column, up=up)
+    flags |= dict(label_maps=label_maps)
+    flags |= dict(masks=masks, images=images, masks_follow=masks_follow, any_way_up=any_way_up)
     task_named(task).refuse_other_flags(**flags)
+    flags |= dict(skip_faulty=skip_faulty, max_megapixels=max_megapixels)
     options = {k: v for k, v in dict(flags, data_root=data_root, data=data).items() if v}
     request = Request(
         source, targets, val, classes, model, pretrained, options, recipe == 'robust', mad
@@ -87,7 +104,8 @@ def parse_label_map(text: str) -> dict[int | str, str | None]:
     """Read the text of ``--label-map``.
 
     Args:
-        text: Pairs of an id or a ``#rrggbb`` colour and its class. One with no class is ignored.
+        text: Pairs of a value and its class. One with no class is ignored. A value is an id, a
+            range such as ``1..9``, a ``#rrggbb`` colour, or the label of a shape.
 
     Example:
         >>> parse_label_map('0=ground,255=disc,128=')
@@ -96,4 +114,6 @@ def parse_label_map(text: str) -> dict[int | str, str | None]:
     pairs = [[side.strip() for side in item.split('=', 1)] for item in text.split(',')]
     if any(len(pair) < 2 for pair in pairs) or len(dict(pairs)) < len(pairs):
         raise UserError(f'--label-map {text!r} must be VALUE=CLASS,..., with each value once.')
-    return {int(value) if value.isdecimal() else value: name or None for value, name in pairs}
+    return {
+        int(key) if key.removeprefix('-').isdecimal() else key: name or None for key, name in pairs
+    }

@@ -54,8 +54,8 @@ def _run(command: str, arguments: dict[str, Any]) -> int:
         os.environ.setdefault('LOCAL_RANK', str(local_rank))
     for name in arguments.keys() & {'cfg_options', 'grid', 'slurm'}:
         arguments[name] = apis.parse_options(arguments[name])
-    if 'data' in arguments:
-        arguments['data'] = dict(arguments['data'])
+    for name in arguments.keys() & {'data', 'masks', 'images'}:
+        arguments[name] = dict(arguments[name])
     if 'label_maps' in arguments:
         arguments['label_maps'] = {k: apis.parse_label_map(v) for k, v in arguments['label_maps']}
     module = apis if command in apis.__all__ else importlib.import_module('mad_mm.experiments')

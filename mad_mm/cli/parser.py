@@ -1,5 +1,6 @@
 """Every command's flags. Each becomes the keyword of the same name in ``mad_mm.apis``."""
 
+import re
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from typing import Any
 
@@ -39,9 +40,10 @@ def _init(parser: ArgumentParser) -> None:
     _task(parser)
     parser.add_argument(
         '--model',
-        default='small',
+        default=SUPPRESS,
         metavar='NAME',
-        help='small (the default); or, with [foundation], dinov2, encoder or a Hugging Face name',
+        help='small or unet, by default as the data needs; or, with [foundation], dinov2, '
+        'encoder or a Hugging Face name',
     )
     parser.add_argument(
         '--recipe',
@@ -54,27 +56,31 @@ def _init(parser: ArgumentParser) -> None:
         '--source',
         required=True,
         metavar='PATH',
-        help='images/ and labels/, class folders, or a table of texts',
+        help='images with their masks or polygons, class folders, or a table of texts',
     )
     parser.add_argument(
         '--target',
         dest='targets',
-        action='append',
-        required=True,
         metavar='PATH',
-        help='the same, or a known street dataset; repeatable',
+        help='the same, files without labels, or a known street dataset; repeatable',
+        **_REPEATED,
     )
     parser.add_argument('--val', metavar='PATH', help='source validation; default: held out')
-    parser.add_argument('--classes', type=_names, metavar='A,B,C', help='in the order of their ids')
+    _labels(parser)
+    text = 'the masks, where a folder can be read in several ways; repeatable'
     parser.add_argument(
-        '--label-map',
-        dest='label_maps',
-        nargs=2,
-        action='append',
-        default=[],
-        metavar=('DIR', 'VALUE=CLASS,...'),
-        help="one domain's ids or #rrggbb colours; VALUE= alone is ignored; repeatable",
+        '--masks', nargs=2, metavar=('DOMAIN_DIR', 'MASKS_DIR'), help=text, **_REPEATED
     )
+    text = 'likewise, the images'
+    parser.add_argument(
+        '--images', nargs=2, metavar=('DOMAIN_DIR', 'IMAGES_DIR'), help=text, **_REPEATED
+    )
+    text = 'the pixels that masks were drawn on, where an EXIF tag turns the images'
+    parser.add_argument('--masks-follow', choices=['stored', 'shown'], help=text)
+    parser.add_argument(
+        '--any-way-up', action='store_true', help='the images have no up, so turn them'
+    )
+    _faults(parser)
     _reading(parser)
     parser.add_argument('--label-column', metavar='NAME', help='in a table; default: label')
     parser.add_argument(
@@ -201,6 +207,19 @@ def _options(parser: ArgumentParser) -> None:
 def _task(parser: ArgumentParser) -> None:
     text = 'segmentation (the default), images, text, points, or the module of your own'
     parser.add_argument('--task', default='segmentation', metavar='NAME', help=text)
+
+
+def _labels(parser: ArgumentParser) -> None:
+    parser.add_argument('--classes', type=_names, metavar='A,B,C', help='in the order of their ids')
+    parser._negative_number_matcher = re.compile(r'-\d')  # Or a map that starts with -1 is a flag.
+    parser.add_argument(
+        '--label-map',
+        dest='label_maps',
+        nargs=2,
+        metavar=('DIR', 'VALUE=CLASS,...'),
+        help="one folder's ids, ranges such as 1..9, or #rrggbb colours; VALUE= alone is ignored",
+        **_REPEATED,
+    )
 
 
 def _reading(parser: ArgumentParser) -> None:

@@ -87,6 +87,8 @@ def _adopt_scoring(config: Config) -> None:
         if stock is None or stock.get('format_only'):
             return
         ours = dict(type='mad_mm.DomainIoU', ignore_index=stock.get('ignore_index', 255))
+        if set(stock.get('iou_metrics', ())) & {'mDice', 'mFscore'}:
+            ours |= {key: stock[key] for key in ('iou_metrics', 'beta') if key in stock}
         config.test_evaluator = [ours, *metrics]
     config.default_hooks.setdefault('results', dict(type='mad_mm.ResultsHook'))
 

@@ -23,8 +23,12 @@ source = {source}
 source_val = {val}
 targets = [
 {targets}]
-
+{unlabelled}
 {body}val_evaluator = test_evaluator = dict(type={metric!r})
+"""
+_UNLABELLED = """\
+# These have no labels. After training they are predicted and shown, and not scored.
+unlabelled_targets = {}
 """
 
 
@@ -38,6 +42,7 @@ def starter_text(task: Task, request: Request) -> str:
     starter, module = task.discover(request), type(task).__module__
     bases = (f"    __import__('mad_mm').config_path('_base_/{name}'),\n" for name in starter.bases)
     ours = module.startswith('mad_mm.')
+    folders = {one['domain']: one['data_root'] for one in starter.unlabelled}
     return _FRAME.format(
         bases=''.join(bases),
         imports='' if ours else f'custom_imports = dict(imports=[{module!r}])\n',
@@ -46,6 +51,7 @@ def starter_text(task: Task, request: Request) -> str:
         source=_call(starter.source),
         val=_call(starter.val),
         targets=''.join(f'    {_call(one, "    ")},\n' for one in starter.targets),
+        unlabelled=_UNLABELLED.format(_literal(folders)) if folders else '',
         body=verbatim(starter.body),
         metric=task.METRIC,
     )

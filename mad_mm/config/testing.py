@@ -40,7 +40,8 @@ def with_painting(config: Config, show: bool, show_dir: str | Path | None, wait:
     hook = config.default_hooks.get('visualization') or dict(type='SegVisualizationHook')
     if type_name(hook) == 'SegVisualizationHook':
         hook = dict(type='mad_mm.PaintingHook', interval=hook.get('interval', 1))
-        hook['loader'] = None if uses_our_loaders(config) else inference_pipeline(config)[0]
+        first = inference_pipeline(config)[0]
+        hook['loader'] = None if uses_our_loaders(config) and 'bands' not in first else first
     else:
         hook = dict(hook, draw=True)
     config.default_hooks.visualization = dict(hook, show=show, wait_time=wait)

@@ -17,7 +17,7 @@ from mad_mm.datasets.segmentation.streets import (
     MapillaryDataset,
     SYNTHIADataset,
 )
-from mad_mm.datasets.transforms import LoadImage, LoadLabel
+from mad_mm.datasets.transforms import LoadBands, LoadImage, LoadLabel
 
 __all__ = [
     'ACDCDataset',
@@ -30,6 +30,7 @@ __all__ = [
     'GTA5Dataset',
     'IDDADataset',
     'KITTIDataset',
+    'LoadBands',
     'LoadImage',
     'LoadLabel',
     'MapillaryDataset',

@@ -1,36 +1,24 @@
-"""What every reader shares: a domain's name and folder, and the handling of faulty files."""
+"""A reader as a dataset: its samples in order, through a pipeline."""
 
-import functools
 import hashlib
-import os
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, ClassVar
 
 from mmengine.dataset import BaseDataset
 
-from mad_mm.datasets.survey import Depth, Finding, Sample, survey
-from mad_mm.errors import UserError, abridge
+from mad_mm.datasets.readers import Reader, checked_classes, default_data_root
+from mad_mm.datasets.survey import Depth, Sample
 from mad_mm.formats.base import MAX_MEGAPIXELS
 
+__all__ = ['DomainDataset', 'checked_classes', 'default_data_root', 'tag']
 
-class DomainDataset(BaseDataset):
-    """One domain. A subclass lists its samples and says how to inspect one.
 
-    A known dataset names its ``FOLDER`` under the data root, and says where to get it in
-    ``ORIGIN``. ``PARTS`` gives the arguments that select its training part, its validation part
-    if it has one, and the parts that are scored when it is a target. A dataset of several
-    ``DOMAINS`` reads the one that ``domain`` names, and they may ``TAKE_TURNS`` as the source.
-    ``TASK`` names the task that its samples are for. ``IN_MEMORY`` says that listing reads them.
+class DomainDataset(Reader, BaseDataset):
+    """One domain. A subclass lists its samples and says how to inspect one, as a ``Reader`` does.
+
+    ``PARTS`` gives the arguments that select a known dataset's training part, its validation part
+    if it has one, and the parts that are scored when it is a target.
     """
 
-    TASK: ClassVar[str] = 'segmentation'
-    IN_MEMORY: ClassVar[bool] = False
-    TAKE_TURNS: ClassVar[bool] = False
-    FOLDER: ClassVar[str] = ''
-    DOMAINS: ClassVar[tuple[str, ...]] = ()
-    LAYOUT: ClassVar[str] = ''
-    ORIGIN: ClassVar[str] = ''
     PARTS: ClassVar[dict[str, list[dict[str, Any]]]] = {}
 
     def __init__(
@@ -42,62 +30,24 @@ class DomainDataset(BaseDataset):
         max_megapixels: float = MAX_MEGAPIXELS,
         **kwargs: Any,
     ) -> None:
-        if data_root is None and not self.FOLDER:
-            raise UserError(f'{type(self).__name__} needs data_root, the folder of its files.')
-        if self.DOMAINS and domain not in self.DOMAINS:
-            raise UserError(f'{self.FOLDER} has the domains {list(self.DOMAINS)}, not {domain!r}.')
-        self.root = Path(data_root or default_data_root() / self.FOLDER).expanduser().absolute()
-        self.domain = domain or self.FOLDER or self.root.name
-        self.skip_faulty = skip_faulty
-        self.max_megapixels = max_megapixels
-        self.skipped: list[str] = []
-        lazy = kwargs.pop('lazy_init', False)
-        super().__init__(data_root=str(self.root), lazy_init=True, **kwargs)
-        self._metainfo['domain'] = self.domain
+        pipeline, lazy = kwargs.pop('pipeline', []), kwargs.pop('lazy_init', False)
+        super().__init__(
+            data_root=data_root,
+            domain=domain,
+            skip_faulty=skip_faulty,
+            max_megapixels=max_megapixels,
+            pipeline=pipeline,
+        )
+        BaseDataset.__init__(
+            self, data_root=str(self.root), pipeline=self.steps(pipeline), lazy_init=True, **kwargs
+        )
+        self._metainfo.update(domain=self.domain, **self.about())
         if not lazy:
             self.full_init()
 
-    def is_present(self) -> bool:
-        """Tell whether anything of this domain is on disk."""
-        return self.root.exists()
-
-    def places(self) -> Sequence[Path]:
-        """Return the folders in which samples are looked for, or the file that holds them."""
-        return [self.root]
-
-    def list_samples(self) -> tuple[list[Sample], list[str]]:
-        """Return the samples, and a message for each file that has no place among them."""
-        raise NotImplementedError
-
-    def inspect(self, sample: Sample, depth: Depth) -> Finding:
-        """Read one sample, raising :class:`UserError` on a fault."""
-        raise NotImplementedError
-
-    def conventions(self) -> dict[str, Any]:
-        """Return the rules of reading that scores depend on, for ``results.json``."""
-        return {}
-
-    def whole_faults(self, counts: Sequence[int]) -> list[str]:
-        """Return the faults that show only in the summed class counts."""
-        return []
-
-    def expects_strays(self, strays: list[str]) -> bool:
-        """Tell whether these stray files are known leftovers, which need no asking to skip."""
-        return False
-
-    def survey(
-        self, samples: Sequence[Sample], depth: Depth, *, cached: bool = True
-    ) -> list[Finding]:
-        """Inspect ``samples``."""
-        if self.IN_MEMORY:  # Listing has read them, and found their faults.
-            return [self.inspect(sample, depth) for sample in samples]
-        key = ascii((type(self), depth, self.max_megapixels, self._metainfo, self.conventions()))
-        return survey(
-            samples,
-            functools.partial(self.inspect, depth=depth),
-            label=f'Reading {self.domain}',
-            cache_key=key if cached else None,
-        )
+    def steps(self, pipeline: Any) -> Any:
+        """Return the steps to run for the configured ones."""
+        return pipeline
 
     def samples(self) -> list[Sample]:
         """Return the samples in use, in order."""
@@ -115,21 +65,6 @@ class DomainDataset(BaseDataset):
             raise self.not_found('no usable samples')
         return samples
 
-    def refuse(self, faults: list[str], *, skippable: bool = False) -> None:
-        """Raise if there are ``faults``."""
-        if faults:
-            skip = ' Pass --skip-faulty to leave such files out.' if skippable else ''
-            lines = abridge(faults, 4, '\n')
-            raise UserError(f'{lines}\n`mad-mm check` lists every fault in {self.domain}.{skip}')
-
-    def not_found(self, cause: str) -> UserError:
-        """Return the error that says what goes where, and where to get it."""
-        lines = [f'{self.root}: {cause} for the domain {self.domain}.', f'Expected {self.LAYOUT}.']
-        if self.FOLDER:
-            lines.append(f'Get it from {self.ORIGIN}.')
-            lines.append(f'If it is elsewhere, pass --data-root DIR or --data {self.FOLDER}=DIR.')
-        return UserError('\n'.join(lines))
-
     def listing(self) -> str:
         """Return a short digest of the samples' names, by which two runs' data can be compared."""
         names = ascii([sample['name'] for sample in self.samples()])
@@ -146,22 +81,8 @@ class DomainDataset(BaseDataset):
 
     def prepare_data(self, idx: int) -> Any:
         info = self.get_data_info(idx)
-        tags = {'domain': self.domain, 'name': info['name']}
+        tags = {'domain': self.domain, **{k: info[k] for k in ('name', 'page') if k in info}}
         return tag(self.pipeline({**info, 'max_megapixels': self.max_megapixels}), **tags)
-
-
-def checked_classes(classes: Sequence[str], limit: int) -> list[str]:
-    """Return the class names as a list, or refuse them."""
-    names = [] if isinstance(classes, str) else list(classes)
-    named = all(isinstance(name, str) and name for name in names)
-    if not (named and 2 <= len(names) <= limit and len(set(names)) == len(names)):
-        raise UserError(f'classes must be 2 to {limit} different names, but is {classes!r:.200}.')
-    return names
-
-
-def default_data_root() -> Path:
-    """Return ``MAD_MM_DATA``, or else ``data``."""
-    return Path(os.environ.get('MAD_MM_DATA') or 'data')
 
 
 def tag(packed: Any, **metainfo: Any) -> Any:

@@ -70,6 +70,7 @@ def _origin(dataset: dict[str, Any]) -> list[str]:
 
 def data_places(config: Config) -> Iterator[Path]:
     """Yield each folder in which the config looks for samples, and each file that holds some."""
+    yield from map(Path, config.get('unlabelled_targets', {}).values())
     for dataset in all_datasets(config):
         if reader_of(dataset):
             yield from DATASETS.build(dict(files_of(dataset), lazy_init=True)).places()

@@ -21,6 +21,13 @@ def normal(name: str) -> str:
     return unicodedata.normalize('NFC', name)
 
 
+def split_extension(name: str) -> tuple[str, str]:
+    """Part a file's name from its extension, which for a compressed file has two dots."""
+    stem, extension = os.path.splitext(name)
+    inner = os.path.splitext(stem) if extension.lower() == '.gz' else (stem, '')
+    return inner[0], inner[1] + extension
+
+
 def walk(folder: str | Path, extensions: Collection[str]) -> Iterator[tuple[str, str]]:
     """Yield each file's name, relative to ``folder`` and without extension, and its path."""
 
@@ -34,7 +41,7 @@ def walk(folder: str | Path, extensions: Collection[str]) -> Iterator[tuple[str,
         for entry in entries:
             if is_litter(entry.name):
                 continue
-            stem, extension = os.path.splitext(entry.name)
+            stem, extension = split_extension(entry.name)
             if entry.is_dir():
                 yield from visit(entry.path, f'{prefix}{entry.name}/', (*parents, real))
             elif extension.lower() in extensions:

@@ -43,6 +43,7 @@ class Finding:
     fault: str = ''
     skippable: bool = False
     note: str = ''
+    warning: str = ''
 
 
 def survey(

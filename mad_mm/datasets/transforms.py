@@ -10,9 +10,9 @@ from mmcv import rescale_size
 from mmcv.transforms import BaseTransform
 from mmseg.datasets.transforms import Resize
 
-from mad_mm.datasets.segmentation.labels import needs_resizing
+from mad_mm.datasets.segmentation.labels import needs_resizing, read_label
 from mad_mm.errors import UserError
-from mad_mm.formats import read_image
+from mad_mm.formats import read_bands, read_image
 from mad_mm.formats.base import MAX_MEGAPIXELS
 from mad_mm.registry import TRANSFORMS, type_name
 
@@ -26,8 +26,29 @@ class LoadImage(BaseTransform):
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         limit = results.get('max_megapixels', MAX_MEGAPIXELS)
-        image = read_image(results['img_path'], limit, cut_short=results.get('cut_short', False))
+        options = {key: results[key] for key in ('cut_short', 'page') if key in results}
+        image = read_image(results['img_path'], limit, **options)
         results['img'] = image.astype(np.float32) if self.to_float32 else image
+        results['img_shape'] = results['ori_shape'] = image.shape[:2]
+        return results
+
+
+@TRANSFORMS.register_module()
+class LoadBands(BaseTransform):
+    """Reads an image at its full depth, in its own units. Anything but bytes becomes float32.
+
+    Args:
+        bands: How many each image has. They keep the file's order, except that three are put in
+            reverse, as MMSeg has colour.
+    """
+
+    def __init__(self, *, bands: int) -> None:
+        self.bands = bands
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        limit = results.get('max_megapixels', MAX_MEGAPIXELS)
+        image = read_bands(results['img_path'], self.bands, limit, page=results.get('page'))
+        results['img'] = image if image.dtype == np.uint8 else image.astype(np.float32, copy=False)
         results['img_shape'] = results['ori_shape'] = image.shape[:2]
         return results
 
@@ -38,7 +59,7 @@ class LoadLabel(BaseTransform):
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         path, size = results['seg_map_path'], results['ori_shape']
-        label = results['labels'].read(path, results['max_megapixels'])
+        label = read_label(results, results['labels'], results['max_megapixels'])
         if needs_resizing(path, label.shape, size):
             label = cv2.resize(label, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         results['gt_seg_map'] = label

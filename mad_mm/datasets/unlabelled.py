@@ -5,9 +5,12 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from mad_mm.datasets.listing import normal, walk
+from mad_mm.datasets.listing import normal, split_extension, walk
 from mad_mm.errors import UserError
 from mad_mm.files import absolute
+from mad_mm.formats.base import CloudFormat
+from mad_mm.formats.meshes import Mesh
+from mad_mm.formats.xyz import TextCloud
 
 
 def named_files(inputs: Sequence[str | Path], extensions: Collection[str]) -> dict[str, str]:
@@ -20,7 +23,11 @@ def named_files(inputs: Sequence[str | Path], extensions: Collection[str]) -> di
     for given in map(absolute, inputs):
         if not given.exists():
             raise UserError(f'{given}: no such file or folder.')
-        found = walk(given, extensions) if given.is_dir() else [(normal(given.stem), str(given))]
+        found = (
+            walk(given, extensions)
+            if given.is_dir()
+            else [(normal(split_extension(given.name)[0]), str(given))]
+        )
         files = {p: name for name, p in found}
         if not files:
             raise UserError(f'{given}: holds no file that ends in {", ".join(extensions)}.')
@@ -28,7 +35,7 @@ def named_files(inputs: Sequence[str | Path], extensions: Collection[str]) -> di
 
     common = os.path.commonpath([os.path.dirname(path) for path in names])
     for path in _clashing(names):
-        names[path] += Path(path).suffix
+        names[path] += split_extension(path)[1]
     for path in _clashing(names):
         names[path] = os.path.relpath(path, common)
     if clashing := _clashing(names):
@@ -39,3 +46,17 @@ def named_files(inputs: Sequence[str | Path], extensions: Collection[str]) -> di
 def _clashing(names: dict[str, str]) -> list[str]:
     counts = Counter(name.casefold() for name in names.values())
     return [path for path, name in names.items() if counts[name.casefold()] > 1]
+
+
+def cloud_suffixes(places: Sequence[Path]) -> list[str]:
+    """Return the suffixes of the clouds in these folders.
+
+    Beside arrays, text files and meshes are their notes or their originals, so they are left out.
+    So are .txt files beside any other clouds.
+    """
+    known, folders = CloudFormat.suffixes(), filter(Path.is_dir, places)
+    found = {split_extension(path)[1].lower() for one in folders for _, path in walk(one, known)}
+    for lesser in ({*Mesh.SUFFIXES, *TextCloud.SUFFIXES}, {'.txt'}):
+        if found - lesser:
+            return [suffix for suffix in known if suffix not in lesser]
+    return known

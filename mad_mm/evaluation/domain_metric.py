@@ -8,7 +8,7 @@ import numpy as np
 from mmengine.dist import all_gather_object, get_dist_info
 from mmengine.evaluator import BaseMetric
 
-from mad_mm.evaluation.scores import HEADLINES
+from mad_mm.evaluation.scores import SCORES
 
 
 class DomainMetric(BaseMetric):
@@ -78,5 +78,5 @@ class DomainMetric(BaseMetric):
                 **self.score(confusion, domain),
             }
             prefix = f'{name}/' if 'domains' in self.dataset_meta else ''
-            metrics.update({prefix + key: scores[key] for key in HEADLINES if key in scores})
+            metrics.update({prefix + key: scores[key] for key in SCORES if key in scores})
         return metrics

@@ -9,9 +9,10 @@ import torch
 from PIL import Image
 
 from mad_mm.datasets.domains import absent_from_all
+from mad_mm.datasets.listing import split_extension
 from mad_mm.errors import UserError
 from mad_mm.evaluation.domain_metric import DomainMetric
-from mad_mm.evaluation.scores import segmentation_scores
+from mad_mm.evaluation.scores import MMSEG_SCORES, segmentation_scores
 from mad_mm.outputs import save_picture
 from mad_mm.registry import METRICS
 
@@ -23,6 +24,8 @@ class DomainIoU(DomainMetric):
     Args:
         exclude: Classes to leave out of the means. By default, those that the source lacks.
         output_dir: Where to write each prediction, as ``<domain>/<name>.png``.
+        iou_metrics: As in MMSeg, ``'mDice'`` and ``'mFscore'`` add their means over the classes.
+        beta: The weight of recall in the F-score.
         keep_results: Has no effect. MMSeg's ``--out`` sets it.
     """
 
@@ -32,10 +35,16 @@ class DomainIoU(DomainMetric):
         exclude: Sequence[str] | None = None,
         ignore_index: int = 255,
         output_dir: str | None = None,
+        iou_metrics: str | Sequence[str] = (),
+        beta: float = 1,
         keep_results: bool = False,
         prefix: str | None = None,
     ) -> None:
         super().__init__(prefix=prefix)
+        self.iou_metrics = [iou_metrics] if isinstance(iou_metrics, str) else list(iou_metrics)
+        if not MMSEG_SCORES.keys() >= set(self.iou_metrics):
+            raise UserError(f'iou_metrics are among {list(MMSEG_SCORES)}, not {iou_metrics!r}.')
+        self.beta = beta
         self.exclude, self.ignore_index, self.output_dir = exclude, ignore_index, output_dir
 
     def count(self, sample: dict[str, Any]) -> tuple[Any, Any]:
@@ -80,10 +89,13 @@ class DomainIoU(DomainMetric):
             domain=domain['domain'],
             merge=domain.get('merge', {}),
             exclude=absent_from_all(sources) if self.exclude is None else self.exclude,
+            iou_metrics=self.iou_metrics,
+            beta=self.beta,
         )
 
 
 def mask_path(folder: str | Path, sample: dict[str, Any]) -> Path:
     """Return where the prediction for a sample goes."""
-    name = Path(sample.get('name', '')).parent / Path(sample['img_path']).stem
-    return Path(folder, sample.get('domain', ''), f'{name}.png')
+    name = Path(sample.get('name', '')).parent / split_extension(Path(sample['img_path']).name)[0]
+    page = f'#{sample["page"]}' if 'page' in sample else ''
+    return Path(folder, sample.get('domain', ''), f'{name}{page}.png')

@@ -1,5 +1,6 @@
 """From exact counts to scores, in percent. Rows are true classes and columns are predictions."""
 
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 from typing import Any
@@ -8,7 +9,15 @@ import numpy as np
 
 from mad_mm.errors import UserError
 
-HEADLINES = ('mIoU', 'mAcc', 'accuracy')
+HEADLINES = ('mIoU', 'mAcc', 'accuracy', 'Dice', 'balanced_accuracy', 'macro_f1')
+"""The scores of a whole domain that tables show, the main one first. Dice is for two classes."""
+MMSEG_SCORES = dict(
+    mIoU=('aAcc', 'mIoU', 'mAcc'),
+    mDice=('aAcc', 'mDice', 'mAcc'),
+    mFscore=('aAcc', 'mFscore', 'mPrecision', 'mRecall'),
+)
+"""The scores that each of MMSeg's ``iou_metrics`` asks for."""
+SCORES = tuple(dict.fromkeys([*HEADLINES, *itertools.chain(*MMSEG_SCORES.values())]))
 
 
 def segmentation_scores(
@@ -18,11 +27,13 @@ def segmentation_scores(
     domain: str,
     merge: Mapping[str, str],
     exclude: Collection[str],
+    iou_metrics: Sequence[str] = (),
+    beta: float = 1,
 ) -> dict[str, Any]:
     """Score the classes that have labelled pixels here and are not in ``exclude``.
 
     Predicting any other class still counts against the true one. ``merge`` leads from a class to
-    the coarser one that this domain has.
+    the coarser one that this domain has. ``iou_metrics`` and ``beta`` are MMSeg's.
     """
     coarse = [classes.index(merge[name]) if name in merge else k for k, name in enumerate(classes)]
     merging = np.eye(len(classes), dtype=np.int64)[coarse]
@@ -33,7 +44,7 @@ def segmentation_scores(
     per_class = {
         name: {
             'IoU': 100 * hits[k] / (truth[k] + predicted[k] - hits[k]),
-            'Acc': 100 * hits[k] / truth[k],
+            **_shares(hits[k], truth[k], predicted[k], 'Dice'),
         }
         for k, name in enumerate(classes)
         if truth[k] and name in trained
@@ -43,12 +54,34 @@ def segmentation_scores(
             f'{domain}: has no labelled pixel of any class that the source has, so it has no '
             'score.\nCheck its masks and label_map with `mad-mm check`.'
         )
+    means = {f'm{key}': _mean(per_class, key) for key in ('IoU', 'Acc', 'Dice', 'Recall')}
+    # MMSeg leaves a class out of these two means where its score divides by zero.
+    precisions = [s['Precision'] for n, s in per_class.items() if predicted[classes.index(n)]]
+    pairs = [(s['Precision'], s['Recall']) for s in per_class.values() if s['Recall']]
+    means['mPrecision'] = fmean(precisions or [0])
+    means['mFscore'] = fmean([(1 + beta**2) * p * r / (beta**2 * p + r) for p, r in pairs] or [0])
+    means['aAcc'] = 100 * sum(hits) / sum(truth)
+    asked = ['mIoU', 'mAcc', *(key for name in iou_metrics for key in MMSEG_SCORES[name])]
+    scores: dict[str, Any] = {key: means[key] for key in asked}
+    if len(classes) == 2:  # The second class's. It is 100 if that is neither there nor predicted.
+        scores['Dice'] = (
+            200 * hits[1] / (truth[1] + predicted[1]) if truth[1] + predicted[1] else 100.0
+        )
+    return {**scores, 'per_class': per_class, 'confusion': confusion.tolist()}
+
+
+def _shares(hits: int, truth: int, predicted: int, harmonic: str) -> dict[str, float]:
+    """Return a class's scores. One that is never predicted has a precision of 0."""
     return {
-        'mIoU': fmean(scores['IoU'] for scores in per_class.values()),
-        'mAcc': fmean(scores['Acc'] for scores in per_class.values()),
-        'per_class': per_class,
-        'confusion': confusion.tolist(),
+        'Acc': 100 * hits / truth,
+        harmonic: 200 * hits / (truth + predicted),
+        'Precision': 100 * hits / max(predicted, 1),
+        'Recall': 100 * hits / truth,
     }
+
+
+def _mean(per_class: Mapping[str, Mapping[str, float]], key: str) -> float:
+    return fmean(scores[key] for scores in per_class.values())
 
 
 def classification_scores(
@@ -59,9 +92,13 @@ def classification_scores(
     scored = [k for k, name in enumerate(classes) if truth[k] and name not in exclude]
     if not scored:
         raise UserError(f'{domain}: has no sample of a class that the source has, so no score.')
+    predicted = confusion[scored].sum(0).tolist()
+    per_class = {classes[k]: _shares(hits[k], truth[k], predicted[k], 'F1') for k in scored}
     return {
         'accuracy': 100 * sum(hits[k] for k in scored) / sum(truth[k] for k in scored),
-        'per_class': {classes[k]: {'Acc': 100 * hits[k] / truth[k]} for k in scored},
+        'balanced_accuracy': _mean(per_class, 'Recall'),
+        'macro_f1': _mean(per_class, 'F1'),
+        'per_class': per_class,
         'confusion': confusion.tolist(),
     }
 
@@ -71,4 +108,4 @@ def target_mean(domains: Mapping[str, Mapping[str, Any]]) -> dict[str, float] | 
     targets = [scores for scores in domains.values() if scores['role'] == 'target']
     if len(targets) < 2:
         return None
-    return {key: fmean(t[key] for t in targets) for key in HEADLINES if key in targets[0]}
+    return {key: fmean(t[key] for t in targets) for key in SCORES if key in targets[0]}

@@ -4,7 +4,7 @@ from typing import Any
 
 from mad_mm.console import new_table
 from mad_mm.evaluation.record import collapses
-from mad_mm.evaluation.scores import HEADLINES
+from mad_mm.evaluation.scores import HEADLINES, SCORES
 
 
 def score_table(results: dict[str, Any]) -> str:
@@ -18,8 +18,17 @@ def score_table(results: dict[str, Any]) -> str:
     for name in names:
         cells = [_per_class(column, name) for column in columns]
         table.add_row([name, *cells], divider=name == names[-1])
-    for key in (key for key in HEADLINES if key in columns[0]):
-        table.add_row([key, *(f'{column[key]:.2f}' for column in columns)])
+    for key in (key for key in SCORES if key in columns[0] and key != 'Dice'):
+        table.add_row(
+            [
+                key.replace('_', ' ').replace('f1', 'F1'),
+                *(f'{column[key]:.2f}' for column in columns),
+            ]
+        )
+    for key in ('Dice', 'Precision', 'Recall') if 'Dice' in columns[0] else ():
+        name = results['classes'][1]
+        cells = [f'{c[key]:.2f}' if key in c else _per_class(c, name, key) for c in columns]
+        table.add_row([f'{name} {key}', *cells])
     lines = [table.get_string()]
     if any(len(domain['per_class']) < len(names) for domain in domains.values()):
         lines.append('A dash marks a class that this domain lacks. The means leave it out.')
@@ -49,8 +58,8 @@ def headline_table(runs: dict[str, dict[str, Any]]) -> str:
     return table.get_string()
 
 
-def _per_class(column: dict[str, Any], name: str) -> str:
+def _per_class(column: dict[str, Any], name: str, key: str = 'IoU') -> str:
     if 'per_class' not in column:
         return ''
     scores = column['per_class'].get(name)
-    return f'{scores.get("IoU", scores["Acc"]):.2f}' if scores else '-'
+    return f'{scores.get(key, scores["Acc"]):.2f}' if scores else '-'

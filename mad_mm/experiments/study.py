@@ -11,7 +11,7 @@ from typing import Any
 from mad_mm.engine.experiment import differences, flatten
 from mad_mm.errors import UserError, abridge
 from mad_mm.evaluation.record import collapses, read_results
-from mad_mm.evaluation.scores import HEADLINES
+from mad_mm.evaluation.scores import SCORES
 from mad_mm.experiments.earlier_runs import digests_of
 from mad_mm.experiments.inspection import FREQUENCY_FILE
 from mad_mm.experiments.manifest import ERROR_FILE, read_manifest
@@ -54,7 +54,9 @@ class Study:
 
     @property
     def metrics(self) -> list[str]:
-        return list(next(iter(self.records[0].scores.values())))
+        """The scores that every run has. One from an earlier release has fewer."""
+        first, *others = (next(iter(record.scores.values())) for record in self.records)
+        return [name for name in first if all(name in scores for scores in others)]
 
     @property
     def columns(self) -> list[Column]:
@@ -159,7 +161,7 @@ def _record(method: str, source: str, place: Path, results: dict[str, Any]) -> R
         results['seed'],
         results['selection'],
         [name for name, domain in domains.items() if domain['role'] == 'target'],
-        {name: {k: round(d[k], 6) for k in HEADLINES if k in d} for name, d in domains.items()},
+        {name: {k: round(d[k], 6) for k in SCORES if k in d} for name, d in domains.items()},
         results['mad'] and {name: round(value, 3) for name, value in results['mad'].items()},
         json.loads(analysis.read_bytes()) if analysis.is_file() else None,
     )
@@ -173,7 +175,7 @@ def _refuse_mixed_protocols(finished: Finished) -> None:
             name: {
                 k: v
                 for k, v in domain.items()
-                if k not in (*HEADLINES, 'per_class', 'confusion', 'skipped', 'cut_short', 'digest')
+                if k not in (*SCORES, 'per_class', 'confusion', 'skipped', 'cut_short', 'digest')
             }
             for name, domain in results['domains'].items()
         }

@@ -1,14 +1,22 @@
 """What a file format must say. A subclass of one of these is all that a new format needs."""
 
-from collections.abc import Iterator, Sequence
+import dataclasses
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
 import numpy as np
+from PIL import Image
 
-from mad_mm.errors import UserError, abridge
+from mad_mm.errors import BrokenFileError, UserError, abridge
+from mad_mm.outputs import save_picture
 
 MAX_MEGAPIXELS = 100.0
+MAX_PAGES = 10_000
+MAX_POINTS = 5_000_000
+_VALUES_A_PIXEL = 10
 Kind = TypeVar('Kind', bound='Format')
 Row = tuple[int, list[str]]
 """The line on which a table's row starts, and its wanted cells."""
@@ -22,7 +30,7 @@ class Format:
     @classmethod
     def suffixes(cls) -> list[str]:
         """Return the suffixes of every format of this kind."""
-        return [suffix for known in cls.__subclasses__() for suffix in known.SUFFIXES]
+        return list(dict.fromkeys(s for known in cls.__subclasses__() for s in known.SUFFIXES))
 
     @classmethod
     def of(cls: type[Kind], path: str | Path) -> Kind:
@@ -31,8 +39,87 @@ class Format:
         return next((one for one in known[::-1] if name.endswith(one.SUFFIXES)), known[0])()
 
 
+def broken(path: str, error: Exception) -> BrokenFileError:
+    """Return the error for a file that a library has failed to decode."""
+    if isinstance(error, FileNotFoundError | PermissionError):
+        cause = f'cannot be read ({error.strerror or "it is not there"})'
+    else:
+        cause = 'is cut short or damaged' if os.path.getsize(path) else 'is empty'
+    return BrokenFileError(f'{path}: {cause}. Copy it again.')
+
+
+@contextmanager
+def decoding(path: str) -> Iterator[None]:
+    """Name the file if a library fails on it. Their errors have no common base."""
+    try:
+        yield
+    except (UserError, MemoryError):
+        raise
+    except Exception as error:
+        raise broken(path, error) from error
+
+
+def stamp(path: str) -> tuple[int, int]:
+    """Return what changes when a file does, for the key of a cache."""
+    with decoding(path):
+        status = os.stat(path)
+    return status.st_ctime_ns, status.st_size
+
+
+@dataclasses.dataclass(frozen=True)
+class Header:
+    """What an image file says of itself, before any pixel is decoded.
+
+    Args:
+        height, width: The size as it is shown, which is after any turn.
+        orientation: The EXIF or TIFF tag that says how the stored pixels are turned to be shown.
+        placed: It has a place on a map.
+        axes: Where a volume's axes point, such as ``'RAS'``.
+    """
+
+    height: int
+    width: int
+    bands: int = 3
+    pages: int = 1
+    dtype: str = 'uint8'
+    orientation: int = 1
+    placed: bool = False
+    axes: str = ''
+
+    @property
+    def is_everyday(self) -> bool:
+        """Whether 8-bit colour holds all of a page."""
+        return self.dtype == 'uint8' and self.bands in (1, 3)
+
+    def within(self, path: str, max_megapixels: float) -> 'Header':
+        """Return this header, or refuse a file that is past the limits."""
+        pixels, most = self.height * self.width, max_megapixels * 1e6
+        if pixels > most or pixels * self.bands * self.pages > most * _VALUES_A_PIXEL:
+            values = f' in {self.bands} band(s) and {self.pages} page(s)' * (pixels <= most)
+            each = f' of {_VALUES_A_PIXEL} values each' * (pixels <= most)
+            raise UserError(
+                f'{path}: {self.width}×{self.height}{values} is past the limit of '
+                f'{max_megapixels:g} megapixels{each}. Shrink it, or pass --max-megapixels.'
+            )
+        if self.pages > MAX_PAGES:
+            raise too_many_pages(path)
+        return self
+
+
+def too_many_pages(path: str) -> UserError:
+    """Return the error for a stack that is past the limit."""
+    return UserError(f'{path}: is past the limit of {MAX_PAGES:,} pages. Split it.')
+
+
+def turned(values: np.ndarray, orientation: int) -> np.ndarray:
+    """Return stored H×W(×C) pixels as a viewer shows them under this orientation tag."""
+    values = values.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else values
+    down, across = orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)
+    return values[:: -1 if down else 1, :: -1 if across else 1]
+
+
 class ImageFormat(Format):
-    """A file that holds one image."""
+    """A file that holds one image, or a stack of them. Only ``read`` is needed."""
 
     def read(self, path: str, max_megapixels: float) -> np.ndarray:
         """Return H×W×3 bytes in BGR order, as MMSeg's pipelines expect."""
@@ -42,6 +129,28 @@ class ImageFormat(Format):
         """Return the height and width. A format whose header has them need not decode the rest."""
         return self.read(path, max_megapixels).shape[:2]
 
+    def header(self, path: str, max_megapixels: float) -> Header:
+        """Describe the file, or refuse one that is past the limits."""
+        height, width = self.size(path, max_megapixels)
+        return Header(height, width)
+
+    def values(self, path: str, max_megapixels: float, page: int = 0) -> np.ndarray:
+        """Return one page as H×W×C values, at full depth and with the bands in the file's order."""
+        return self.read(path, max_megapixels)[..., ::-1]
+
+    def no_data(self, path: str) -> float | None:
+        """Return the value that the file says it has where nothing was measured."""
+        return None
+
+    def mask_suffix(self, header: Header) -> str:
+        """Return the suffix of the file in which an image's predicted masks are saved."""
+        return '.png'
+
+    def save_masks(self, masks: Iterable[np.ndarray], image: str, path: Path) -> None:
+        """Write a mask for each page of the file ``image``, under a name that ends as above."""
+        [mask] = masks
+        save_picture(Image.fromarray(mask), path)
+
 
 class CloudFormat(Format):
     """A file that holds one point cloud."""
@@ -49,6 +158,11 @@ class CloudFormat(Format):
     def read(self, path: str) -> np.ndarray:
         """Return a row for each point, which starts with x, y and z."""
         raise NotImplementedError
+
+
+def too_many_points(path: str) -> UserError:
+    """Return the error for a cloud that is past the limit."""
+    return UserError(f'{path}: is past the limit of {MAX_POINTS:,} points. Thin it out.')
 
 
 class TableFormat(Format):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mad_mm.errors import BrokenFileError
-from mad_mm.formats.base import CloudFormat
+from mad_mm.formats.base import MAX_POINTS, CloudFormat, too_many_points
 
 
 class NpyCloud(CloudFormat):
@@ -11,8 +11,11 @@ class NpyCloud(CloudFormat):
 
     def read(self, path: str) -> np.ndarray:
         try:
-            return np.asarray(np.load(path, allow_pickle=False))
+            points = np.load(path, mmap_mode='r', allow_pickle=False)
         except (OSError, ValueError, EOFError) as error:
-            pickled = 'pickle' in str(error)
+            pickled = 'pickle' in str(error) or 'Python objects' in str(error)
             cause = 'is pickled, which could run code' if pickled else 'is empty or damaged'
             raise BrokenFileError(f'{path}: {cause}. Save it as a plain N×3 array.') from error
+        if np.ndim(points) and len(points) > MAX_POINTS:
+            raise too_many_points(path)
+        return np.array(points)

@@ -1,5 +1,6 @@
 """PNG, JPEG and the other everyday pictures, each turned upright by its EXIF tag."""
 
+import functools
 import io
 import os
 import threading
@@ -11,8 +12,9 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
-from mad_mm.errors import BrokenFileError, UserError
-from mad_mm.formats.base import MAX_MEGAPIXELS, ImageFormat
+from mad_mm.console import say
+from mad_mm.errors import UserError
+from mad_mm.formats.base import MAX_MEGAPIXELS, Header, ImageFormat, broken
 
 _ENDINGS = {'PNG': b'IEND\xaeB`\x82', 'JPEG': b'\xff\xd9'}
 _PILLOW_LIMIT = threading.Lock()
@@ -28,6 +30,56 @@ class Picture(ImageFormat):
 
     def size(self, path: str, max_megapixels: float) -> tuple[int, ...]:
         return upright_size(path, max_megapixels)
+
+    def header(self, path: str, max_megapixels: float) -> Header:
+        with open_picture(path, max_megapixels) as picture:
+            orientation = Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
+            width, height = picture.size[:: -1 if orientation in (5, 6, 7, 8) else 1]
+            grey = picture.mode in ('1', 'L', 'LA', 'F') or picture.mode.startswith('I')
+            return Header(height, width, 1 if grey else 3, 1, _dtype(picture), orientation)
+
+    def values(self, path: str, max_megapixels: float, page: int = 0) -> np.ndarray:
+        with open_picture(path, max_megapixels) as picture:
+            if has_deep_colour(picture):
+                return deep_colour(path, picture)
+            if picture.mode.startswith(('I', 'F', 'L')):
+                return np.atleast_3d(np.asarray(upright(picture)))[..., :1]
+            colours = np.asarray(upright(picture).convert('RGB'))
+            return colours[..., :1] if picture.mode == '1' else colours
+
+
+def _dtype(picture: ImageFile.ImageFile) -> str:
+    if has_deep_colour(picture) or picture.mode.startswith('I;16'):
+        return 'uint16'
+    return dict(I='int32', F='float32').get(picture.mode, 'uint8')
+
+
+def has_deep_colour(picture: ImageFile.ImageFile) -> bool:
+    """Tell whether a picture that is not yet decoded has colours of more than 8 bits."""
+    if picture.mode not in ('RGB', 'RGBA') or not picture.tile:
+        return False
+    codec, _, _, options = picture.tile[0]
+    return ';16' in str(options) or (codec == 'ppm' and options[-1] > 255)  # type: ignore
+
+
+def deep_colour(path: str, picture: ImageFile.ImageFile) -> np.ndarray:
+    """Return H×W×3 RGB values of 16 bits."""
+    picture.load()  # Pillow finds damage, but keeps only the high byte of each value.
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+    return np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), flags))[..., ::-1]
+
+
+def warn_of_loss(path: str, has: str, kept: str) -> None:
+    """Say, once for each folder, that reading a file as 8-bit colour leaves some of it out."""
+    _warn_once(os.path.dirname(os.path.abspath(path)), has, kept)
+
+
+@functools.cache
+def _warn_once(folder: str, has: str, kept: str) -> None:
+    say(
+        f'Warning: {folder} holds images with {has}, and this config reads only {kept}. '
+        '`mad-mm init` writes one that reads them whole.'
+    )
 
 
 @contextmanager
@@ -47,22 +99,12 @@ def open_picture(
             finally:
                 Image.MAX_IMAGE_PIXELS = limit
         with picture:
-            if picture.width * picture.height > max_megapixels * 1e6:
-                raise UserError(
-                    f'{path}: {picture.width}×{picture.height} is past the limit of '
-                    f'{max_megapixels:g} megapixels. Shrink it, or pass --max-megapixels.'
-                )
+            Header(picture.height, picture.width).within(path, max_megapixels)
             yield picture
     except UserError:
         raise
     except (OSError, SyntaxError, ValueError, EOFError) as error:
-        if isinstance(error, FileNotFoundError | PermissionError):
-            cause = f'cannot be read ({error.strerror})'
-        elif os.path.getsize(path) == 0:
-            cause = 'is empty'
-        else:
-            cause = 'is cut short or damaged'
-        raise BrokenFileError(f'{path}: {cause}. Copy it again.') from error
+        raise broken(path, error) from error
 
 
 def upright_size(path: str, max_megapixels: float) -> tuple[int, int]:
@@ -93,16 +135,24 @@ def read_picture(
     with open_picture(path, max_megapixels, cut_short=cut_short) as file:
         if (plain := _plain_png(path, file)) is not None:
             return plain
-        picture = upright(file)
+        deep, picture = _dtype(file) != 'uint8', upright(file)
         if picture.mode.startswith(('I', 'F')):
             values = np.asarray(picture)
             if picture.mode == 'F' or values.min() < 0 or values.max() > 0xFFFF:
-                raise UserError(
-                    f'{path}: holds 32-bit values of unknown range. Save it with 8 or 16 bits.'
-                )
-            return cv2.cvtColor((values >> 8).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+                raise not_colour(path, 'signed, fractional or 32-bit values')
+            picture = Image.fromarray((values >> 8).astype(np.uint8))
+        if deep:
+            warn_of_loss(path, '16 bits', 'the upper 8')
         rgb = picture if picture.mode == 'RGB' else picture.convert('RGB')
         return cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2BGR)
+
+
+def not_colour(path: str, holds: str) -> UserError:
+    """Return the error for a file that cannot be read as 8-bit colour."""
+    return UserError(
+        f'{path}: holds {holds}, and this config reads 8-bit colour. For a source of such files, '
+        '`mad-mm init` writes one that reads them.'
+    )
 
 
 def _plain_png(path: str, picture: ImageFile.ImageFile) -> np.ndarray | None:
@@ -110,6 +160,6 @@ def _plain_png(path: str, picture: ImageFile.ImageFile) -> np.ndarray | None:
     if (picture.format, picture.mode) != ('PNG', 'RGB') or Image.Image.getexif(picture):
         return None
     content = Path(path).read_bytes()
-    if b'eXIf' in content or not content.endswith(_ENDINGS['PNG']):
+    if has_deep_colour(picture) or b'eXIf' in content or not content.endswith(_ENDINGS['PNG']):
         return None
     return cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)

@@ -19,6 +19,7 @@ from mad_mm.methods.robust import RobustAppearance
 from mad_mm.methods.scaled_crop import RandomScaleCrop
 from mad_mm.methods.scan_like import ScanLikePoints
 from mad_mm.methods.shade import SHADE, SHADEViews
+from mad_mm.methods.turns import RandomTurn
 
 __all__ = [
     'ACVC',
@@ -37,6 +38,7 @@ __all__ = [
     'ProgressiveRandConv',
     'RandConv',
     'RandomScaleCrop',
+    'RandomTurn',
     'RareClassCrop',
     'RareClassSampler',
     'RecurringAugment',

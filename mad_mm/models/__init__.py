@@ -12,6 +12,7 @@ from mad_mm.models.patch_head import PatchHead
 from mad_mm.models.pretrained import Pretrained
 from mad_mm.models.segmentor import Segmentor
 from mad_mm.models.tta import SegTTAModel
+from mad_mm.models.unet import UNet
 
 patch_losses()
 
@@ -23,6 +24,7 @@ __all__ = [
     'Pretrained',
     'SegTTAModel',
     'Segmentor',
+    'UNet',
     'classification',
     'foundation',
 ]

@@ -1,12 +1,14 @@
 """Pretrained weights by hub name or from a file, with no key left unfilled."""
 
+import itertools
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
+import torch
 from mmengine.logging import print_log
 from mmengine.model import BaseModule, update_init_info
-from torch import nn
+from torch import Tensor, nn
 
 from mad_mm.checkpoints import misfits, read_checkpoint, refuse_misfits
 from mad_mm.errors import UserError
@@ -21,6 +23,8 @@ _REMEDY = (
 @WEIGHT_INITIALIZERS.register_module()
 class Pretrained:
     """An ``init_cfg`` that fills every key of its module, or raises.
+
+    A first layer for three colours is widened or narrowed to the module's bands.
 
     Args:
         checkpoint: A local file or a Hugging Face name such as ``timm/resnet18.a1_in1k``. A dict
@@ -46,6 +50,7 @@ class Pretrained:
             if key.startswith(self.prefix)
             and key.removeprefix(self.prefix).partition('.')[0] in parts
         }
+        _widen_first_layer(module, weights)
         refuse_misfits(name, misfits(module, weights), _REMEDY)
         module.load_state_dict(weights, strict=False)
         print_log(f'Loaded pretrained weights from {name}', logger='current')
@@ -54,6 +59,16 @@ class Pretrained:
         for part in list(module.modules())[1:]:  # Or each would now initialise itself again.
             if isinstance(part, BaseModule) or hasattr(part, 'init_weights'):
                 part.is_init = True
+
+
+def _widen_first_layer(module: nn.Module, weights: dict[str, Tensor]) -> None:
+    """Fit kernels for three colours to another number of bands, keeping their response to grey."""
+    convs = ((name, one) for name, one in module.named_modules() if isinstance(one, nn.Conv2d))
+    for name, conv in itertools.islice(convs, 1):
+        kernel, bands = weights.get(f'{name}.weight'), conv.in_channels
+        if kernel is not None and kernel.shape[1] == 3 != bands:
+            wide = kernel[:, torch.arange(bands) % 3] * (3 / bands)
+            weights[f'{name}.weight'] = wide + (kernel.sum(1, True) - wide.sum(1, True)) / bands
 
 
 def fetch(name: str) -> Path:

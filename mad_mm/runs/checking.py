@@ -18,6 +18,7 @@ from mad_mm.datasets.segmentation.stock import inspectable
 from mad_mm.datasets.survey import Depth, Finding
 from mad_mm.errors import UserError, abridge, blame_config
 from mad_mm.outputs import free_name, is_our_picture, save_picture
+from mad_mm.runs.unlabelled import unlabelled_targets
 from mad_mm.tasks import task_of
 from mad_mm.tasks.base import Task
 from mad_mm.viz.pictures import sheet
@@ -51,6 +52,9 @@ def check_everything(config: Config) -> dict[str, DomainReport]:
         save_picture(sheet(rows, (240, 150)), path)
         say(f'Contact sheet  {shown(path)}')
     notes = dict.fromkeys(note for report in reports.values() for note in report.notes)
+    notes |= dict.fromkeys(
+        f'{name} has no labels, and was not read.' for name in unlabelled_targets(config)
+    )
     faults = dict.fromkeys(fault for report in reports.values() for fault in report.faults)
     doubts = dict.fromkeys(doubt for report in reports.values() for doubt in report.warnings)
     for kind, lines in dict(Note=notes, Warning=doubts, Fault=faults).items():
@@ -120,6 +124,7 @@ def _survey(task: Task, dataset: DomainDataset, report: DomainReport) -> None:
         if not found.fault:
             sound.append(sample)
             report.notes += [found.note] * bool(found.note)
+            report.warnings += [found.warning] * bool(found.warning)
             report.findings.append(found)
         else:
             skipped = found.skippable and dataset.skip_faulty

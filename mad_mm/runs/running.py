@@ -17,11 +17,13 @@ from mad_mm.errors import UserError, blame_config
 from mad_mm.runs.folder import locked, runner_in_folder
 from mad_mm.runs.resuming import with_start
 from mad_mm.runs.summary import say_outcome, say_plan
+from mad_mm.runs.unlabelled import predict_unlabelled, unlabelled_targets
 
 
 @safe_loading()
 def run_training(config: Config, datasets: dict[str, Any]) -> dict[str, Any]:
     """Train as a validated config says, and score the chosen checkpoint."""
+    unlabelled_targets(config)
     with locked(config.work_dir):
         config = edited(config, with_start())
         with runner_in_folder(config) as runner:
@@ -41,6 +43,7 @@ def run_training(config: Config, datasets: dict[str, Any]) -> dict[str, Any]:
                 _put_in_place(runner, chosen)
                 results = _score(runner)
             say_outcome(runner, results, chosen)
+        predict_unlabelled(config, chosen)
     return results
 
 

@@ -21,6 +21,13 @@ Options = dict[str, Any]
 RECIPES = ('plain', 'robust')
 
 
+class _Unchosen(str):
+    """A model's name that the user has not given, so that a task may choose another."""
+
+
+USUAL_MODEL = _Unchosen('small')
+
+
 @dataclasses.dataclass(frozen=True)
 class Request:
     """What ``init`` was asked for. ``options`` holds the flags that belong to a task.
@@ -54,6 +61,7 @@ class Starter:
         about_classes: The comment above the class list.
         source, val, targets: Each domain's reader and its options.
         body: The rest, which may use ``classes``, ``source``, ``source_val`` and ``targets``.
+        unlabelled: The targets that have no labels.
     """
 
     bases: list[str]
@@ -63,6 +71,7 @@ class Starter:
     val: Options
     targets: list[Options]
     body: str
+    unlabelled: Sequence[Options] = ()
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,10 +12,11 @@ from mad_mm.console import say, shown, track
 from mad_mm.datasets.classification.base import class_key, lookalikes
 from mad_mm.datasets.classification.drawn import write_domain
 from mad_mm.datasets.configs import inference_pipeline, leaves
+from mad_mm.datasets.listing import walk
 from mad_mm.datasets.survey import Sample
 from mad_mm.datasets.unlabelled import named_files
 from mad_mm.errors import UserError, abridge
-from mad_mm.files import write_csv
+from mad_mm.files import absolute, write_csv
 from mad_mm.outputs import marked
 from mad_mm.registry import type_name
 from mad_mm.tasks.base import (
@@ -108,6 +109,7 @@ class Classification(Task):
 
     def discover(self, request: Request) -> Starter:
         reading = {key: value for key, value in request.options.items() if key in self.FLAGS}
+        reading.pop('any_way_up', None)
 
         def domain(place: Place) -> Options:
             return domain_options(self.READER, place, request) | reading
@@ -115,7 +117,9 @@ class Classification(Task):
         train, val = split_source(
             domain(request.source), domain(request.val) if request.val else None
         )
-        targets, classes = list(map(domain, request.targets)), request.classes or _classes_of(train)
+        classes = request.classes or _classes_of(train)
+        unlabelled = [domain(place) for place in request.targets if self._is_unlabelled(place)]
+        targets = [one for one in map(domain, request.targets) if one not in unlabelled]
         dataset, samples = [listed(one, classes) for one in (train, val, *targets)][0]
         for warning in lookalikes(dataset.classes):
             say(f'Warning: {warning}')
@@ -135,8 +139,17 @@ class Classification(Task):
             source=train,
             val=val,
             targets=targets,
+            unlabelled=unlabelled,
             body=_BODY.format(head=head, recipe=recipe, loader=loader),
         )
+
+    def _is_unlabelled(self, place: Place) -> bool:
+        """Tell whether a folder holds samples, and no class folders."""
+        root = absolute(place)
+        names = [name for name, _ in walk(root, self.suffixes())] if root.is_dir() else []
+        if flat := bool(names) and not any('/' in name for name in names):
+            say(f'{shown(root)}: has no class folders. It will be predicted, and not scored.')
+        return flat
 
     def drawn(self, folder: Path, steps: int, recipes: Sequence[str] = RECIPES) -> Demo:
         """Write this task's made-up source and target, and return their demo of these recipes."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,24 @@ from torch import nn
 
 from mad_mm.datasets.configs import inference_pipeline, uses_our_loaders
 from mad_mm.datasets.survey import Sample
+from mad_mm.discovery.domains import bands_of
+from mad_mm.discovery.measures import band_statistics
 from mad_mm.errors import BrokenFileError
-from mad_mm.formats import read_image
+from mad_mm.formats import Header, image_header, load_image, read_image
 from mad_mm.formats.base import ImageFormat
 from mad_mm.models.configs import bare
 from mad_mm.registry import type_name
 from mad_mm.tasks.base import Demo, OnnxInput, Options, Request
 from mad_mm.tasks.classification import PROBE_TRAINING, Classification
-from mad_mm.tasks.starting import has_weights, usual_size
+from mad_mm.tasks.starting import (
+    has_weights,
+    loader_text,
+    refuse_bands_for_frozen,
+    statistics_text,
+    suggest_turns,
+    turn_text,
+    usual_size,
+)
 from mad_mm.viz.pictures import as_picture, thumbnail
 
 _SIDE = 224
@@ -35,8 +46,8 @@ _NARROW = {
     'optim_wrapper.optimizer.lr': 2e-3,
 }
 _PLAIN = """\
-load, flip = dict(type='LoadImageFromFile'), dict(type='RandomFlip', prob=0.5)
-resize = dict(type='Resize', scale=({side}, {side}), backend='pillow')
+flip = {flip}
+resize = dict(type='Resize', scale=({side}, {side}){backend})
 crop = dict(type='RandomCrop', crop_size=({side}, {side}))
 translate = [dict(resize, scale=({larger}, {larger})), crop]
 train_pipeline = [load, dict(type='RandomChoice', transforms=[[resize], translate]), flip, pack]
@@ -45,8 +56,8 @@ test_pipeline = [load, resize, pack]
 _ROBUST = """\
 # The recipe `robust`. Training often replaces colour and texture, so that the model learns shape.
 # If colour tells your classes apart, as in stains or ripe fruit, use preset='scenes' or no restyle.
-load, flip = dict(type='LoadImageFromFile'), dict(type='RandomFlip', prob=0.5)
-resize = dict(type='Resize', scale=({side}, {side}), backend='pillow')
+flip = {flip}
+resize = dict(type='Resize', scale=({side}, {side}){backend})
 crop = dict(type='mad_mm.RandomScaleCrop', crop_size={side}, scales=(1, 1.4))
 restyle = dict(type='mad_mm.RobustAppearance', preset='objects')
 train_pipeline = [load, resize, crop, flip, restyle, pack]
@@ -54,17 +65,17 @@ train_pipeline = [load, resize, crop, flip, restyle, pack]
 test_pipeline = [load, dict(resize, scale=({scored}, {scored})), pack]
 """
 _SMALL = """\
-model = dict(backbone=dict({backbone}), head=head)
+model = dict({inputs}backbone=dict({backbone}), head=head)
 optim_wrapper = dict(
     optimizer=dict(lr=3e-4), paramwise_cfg=dict(custom_keys=dict(head=dict(lr_mult=10)))
 )
 """
 _DINOV2 = """\
 # With no augmentation, each image's frozen features are computed once.
-resize = dict(type='Resize', scale=({side}, {side}), backend='pillow')
-train_pipeline = test_pipeline = [dict(type='LoadImageFromFile'), resize, pack]
+resize = dict(type='Resize', scale=({side}, {side}){backend})
+train_pipeline = test_pipeline = [load, resize, pack]
 head['in_channels'] = None  # It follows the backbone.
-model = dict(backbone=dict(name={name!r}, tuning='frozen'), head=head)
+model = dict({inputs}backbone=dict(name={name!r}, tuning='frozen'), head=head)
 """
 
 
@@ -73,7 +84,7 @@ class Images(Classification):
     READER, PATH_KEY = 'mad_mm.ImageFolderDataset', 'img_path'
     MODELS = dict(small='resnet18_classifier', dinov2='dinov2_classifier')
     FOUNDATION, PROBE = ('dinov2', 'mad_mm.DINOv2'), 'dinov2_probe'
-    FLAGS = ('frequencies',)
+    FLAGS = ('frequencies', 'any_way_up')
 
     def recognises(self, config: Config) -> bool:
         return 'head' in bare(config) and 'Image' in type_name(inference_pipeline(config)[0])
@@ -82,22 +93,39 @@ class Images(Classification):
         return ImageFormat.suffixes()
 
     def recipe(self, request: Request, dataset: Any, samples: list[Sample]) -> str:
+        usual, limit = usual_size(dataset, samples), dataset.max_megapixels
+        bands, text = bands_of(_headers(samples, limit)), ''
+        # Pillow's filters, which smooth as they shrink, take only bytes.
+        parts = dict(
+            flip=turn_text(request), backend='' if bands else ", backend='pillow'", inputs=''
+        )
+        if bands:
+            found = band_statistics(samples, lambda one: load_image(one['img_path'], bands, limit))
+            text, parts['inputs'] = (
+                statistics_text(found),
+                'data_preprocessor=dict(mean=mean, std=std), ',
+            )
+        text = loader_text(bands) + text
         if request.model == 'dinov2':
+            refuse_bands_for_frozen(bands)
             side, size = (168, 'base') if request.robust else (224, 'small')
-            text = _DINOV2.format(side=side, name=request.backbone or f'facebook/dinov2-{size}')
+            name = request.backbone or f'facebook/dinov2-{size}'
+            text += _DINOV2.format(side=side, name=name, **parts)
             return text + PROBE_TRAINING.format(lr=0.02, decay=0.01) * request.robust
-        side = min(_SIDE, max(32, *usual_size(dataset, samples)))
-        pipelines, kept = _PLAIN, 'frozen_stages=1'
-        if request.robust:
-            pipelines, kept = _ROBUST, 'frozen_stages=1, norm_eval=True'
-        pretrained, larger = request.pretrained and has_weights(), side * 9 // 8
+        suggest_turns(request)
+        side, pretrained = min(_SIDE, max(32, *usual)), request.pretrained and has_weights()
+        kept = 'frozen_stages=1' if bands in (None, 3) else f'in_channels={bands}'
+        backbone = kept + ', norm_eval=True' * request.robust
+        if not pretrained:
+            backbone = 'init_cfg=None' + f', {kept}' * (bands not in (None, 3))
         # Weights that only ever saw a last map of one or two positions fail on a larger one.
+        larger = side * 9 // 8
         scored = larger if pretrained and side >= 96 else side
-        return (pipelines + _SMALL).format(
-            side=side,
-            larger=larger,
-            scored=scored,
-            backbone=kept if pretrained else 'init_cfg=None',
+        template = (_ROBUST if request.robust else _PLAIN) + _SMALL
+        if bands not in (None, 1, 3):  # Such bands are measurements, which tell the classes.
+            template = template.replace("preset='objects')", "preset='scenes')")
+        return text + template.format(
+            side=side, larger=larger, scored=scored, backbone=backbone, **parts
         )
 
     def draw(self, folder: Path) -> Demo:
@@ -107,7 +135,7 @@ class Images(Classification):
         if 'img' in sample:
             return as_picture(sample['img'])
         try:
-            return thumbnail(read_image(sample['img_path'], dataset.max_megapixels))
+            return thumbnail(load_image(sample['img_path'], dataset.bands, dataset.max_megapixels))
         except BrokenFileError:  # It has been checked, so its reader excuses it.
             return thumbnail(read_image(sample['img_path'], dataset.max_megapixels, cut_short=True))
 
@@ -116,6 +144,14 @@ class Images(Classification):
 
     def onnx_input(self, model: Any, config: Config, size: Sequence[int] | None) -> OnnxInput:
         return image_input(model, config, size, swapped=True)
+
+
+def _headers(samples: list[Sample], max_megapixels: float) -> list[Header]:
+    headers = []
+    for sample in samples[:: 1 + len(samples) // 500]:
+        with suppress(BrokenFileError):
+            headers.append(image_header(sample['img_path'], max_megapixels))
+    return headers
 
 
 def image_input(

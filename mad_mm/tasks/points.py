@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 
 from mad_mm.datasets.classification.points import LoadPoints
 from mad_mm.datasets.survey import Depth, Sample
+from mad_mm.datasets.unlabelled import cloud_suffixes, named_files
 from mad_mm.formats.base import CloudFormat
 from mad_mm.tasks.base import Demo, OnnxInput, Options, Request
 from mad_mm.tasks.classification import Classification
@@ -38,6 +39,10 @@ class Points(Classification):
 
     def suffixes(self) -> Sequence[str]:
         return CloudFormat.suffixes()
+
+    def samples(self, inputs: Sequence[Path], options: Options) -> list[Sample]:
+        files = named_files(inputs, cloud_suffixes(inputs))
+        return [one for name, path in files.items() for one in self.read(name, path, options)]
 
     def recipe(self, request: Request, dataset: Any, samples: list[Sample]) -> str:
         some = samples[:: 1 + len(samples) // 50]

@@ -1,27 +1,24 @@
 """Images with a class for each pixel."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from mmengine import Config
-from PIL import Image
 from torch import Tensor
 
 from mad_mm.console import say, shown, track
 from mad_mm.datasets.base import DomainDataset
-from mad_mm.datasets.configs import all_datasets, uses_our_loaders
-from mad_mm.datasets.segmentation import drawn_streets, street_classes
-from mad_mm.datasets.segmentation.known import known_target
+from mad_mm.datasets.configs import all_datasets, inference_pipeline, uses_our_loaders
+from mad_mm.datasets.segmentation import drawn_streets
 from mad_mm.datasets.segmentation.street_classes import LABEL_ID
 from mad_mm.datasets.survey import Depth, Finding, Sample
 from mad_mm.datasets.unlabelled import named_files
 from mad_mm.errors import BrokenFileError, UserError, abridge
-from mad_mm.files import absolute
-from mad_mm.formats import image_size
+from mad_mm.formats import image_header, image_size, pages_of
 from mad_mm.formats.base import ImageFormat
 from mad_mm.models.configs import bare
 from mad_mm.outputs import is_our_picture, save_picture
@@ -29,7 +26,6 @@ from mad_mm.tasks.base import (
     Demo,
     OnnxInput,
     Options,
-    Place,
     Request,
     Starter,
     Task,
@@ -37,8 +33,10 @@ from mad_mm.tasks.base import (
     refuse_outputs_in_the_way,
 )
 from mad_mm.tasks.images import image_input
-from mad_mm.tasks.segmentation_starter import ABOUT_CLASSES, body_text, has_patch_head
-from mad_mm.tasks.starting import domain_options, has_weights, listed, split_source, usual_size
+from mad_mm.tasks.segmentation_data import Folders
+from mad_mm.tasks.segmentation_plan import plan_for
+from mad_mm.tasks.segmentation_starter import ABOUT_CLASSES, body_text
+from mad_mm.tasks.starting import has_weights, suggest_turns
 from mad_mm.viz.pictures import Captioned, as_picture, colour_mask, overlay, thumbnail
 
 _MASK_MEGAPIXELS = 300
@@ -47,27 +45,42 @@ _MASK_MEGAPIXELS = 300
 class Segmentation(Task):
     NAME = 'segmentation'
     METRIC = 'mad_mm.DomainIoU'
-    MODELS = dict(small='segformer_head_r18', dinov2='dinov2_segmentor')
+    MODELS = dict(small='segformer_head_r18', unet='unet', dinov2='dinov2_patch_head')
     FOUNDATION = 'dinov2', 'mad_mm.DINOv2'
-    FLAGS = ('label_maps', 'label_ids', 'tta', 'out', 'show', 'show_dir')
+    FLAGS = (
+        'masks',
+        'images',
+        'masks_follow',
+        'any_way_up',
+        'label_maps',
+        'label_ids',
+        'tta',
+        'out',
+        'show',
+        'show_dir',
+    )
     SHOWN = 2
 
     def recognises(self, config: Config) -> bool:
         return 'head' not in bare(config)
 
     def discover(self, request: Request) -> Starter:
-        if not (classes := request.classes):
-            raise UserError(
-                'The classes are not named.\nPass --classes a,b,c, in the order of ids.'
-            )
-        train, val, targets = _domains(request)
-        found = [listed(one, classes) for one in (train, val, *targets)]
-        height, width = [usual_size(*one) for one in found][0]
-        pretrained = request.model != 'small' or (request.pretrained and has_weights())
-        network = 'dinov2_patch_head' if has_patch_head(request) else self.MODELS[request.model]
-        bases = [f'models/{network}', 'schedules/adamw_short', 'default_runtime']
-        body = body_text(request, height, width, count=len(found[0][1]), pretrained=pretrained)
-        return Starter(bases, ABOUT_CLASSES, classes, train, val, targets, body)
+        found = Folders(request)
+        plan = plan_for(request, found.source)
+        pretrained = plan.model == 'small' and request.pretrained and has_weights()
+        if plan.model == 'unet' and request.model != 'unet':
+            say("The classes are thinner than the small model's stride, so the model is a U-Net.")
+        suggest_turns(request)
+        return Starter(
+            bases=[f'models/{self.MODELS[plan.model]}', 'schedules/adamw_short', 'default_runtime'],
+            about_classes=ABOUT_CLASSES,
+            classes=found.classes,
+            source=found.train,
+            val=found.val,
+            targets=found.targets,
+            body=body_text(request, found.source, plan, pretrained=pretrained),
+            unlabelled=found.unlabelled,
+        )
 
     def draw(self, folder: Path) -> Demo:
         data = {name: folder / name for name in ('gta5', *drawn_streets.LOOKS)}
@@ -92,9 +105,8 @@ class Segmentation(Task):
     def preview(self, dataset: Any, samples: Sequence[Sample]) -> list[Captioned]:
         pictures = []
         for sample in samples[:: math.ceil(len(samples) / 3)]:
-            image, labels = thumbnail(dataset.image(sample)), dataset.label_maps[sample['suffix']]
-            mask = labels.read(sample['seg_map_path'], dataset.max_megapixels)
-            painted = overlay(image, mask, dataset.metainfo['palette'])
+            image = thumbnail(dataset.image(sample))
+            painted = overlay(image, dataset.label(sample), dataset.metainfo['palette'])
             pictures += [(sample['name'], image), ('label', painted)]
         return pictures
 
@@ -112,19 +124,24 @@ class Segmentation(Task):
             raise UserError('The masks have nowhere to go.\nPass --out DIR.')
         masks, overlays, limit = out / 'masks', out / 'overlays', options['max_megapixels']
         files = _images(model.config, inputs, limit)
-        paths = [folder / f'{name}.png' for name in files for folder in (masks, overlays)]
+        places = {name: masks / (name + suffix) for name, (_, suffix, _) in files.items()}
+        paths = [*places.values(), *(overlays / f'{name}.png' for name in files)]
         refuse_outputs_in_the_way(paths, is_our_picture, model, inputs)
         values = _values(model.classes, options.get('label_ids', False))
-        for name, path in track(files.items(), 'Predicting', len(files), always=True):
-            sample = dict(img_path=path, max_megapixels=limit)
-            image, mask = (
-                as_picture(model.load(sample)['img']),
-                _ids(model([sample])[0].pred_sem_seg),
-            )
-            save_picture(Image.fromarray(values[mask]), masks / f'{name}.png')
-            save_picture(overlay(image, mask, model.palette), overlays / f'{name}.png')
+
+        def predicted(name: str, path: str, pages: list[int | None]) -> Iterator[np.ndarray]:
+            for page in pages:
+                sample = dict(img_path=path, max_megapixels=limit, page=page)
+                mask = _ids(model([sample])[0].pred_sem_seg)
+                if page == pages[len(pages) // 2]:
+                    image = as_picture(model.load(sample)['img'])
+                    save_picture(overlay(image, mask, model.palette), overlays / f'{name}.png')
+                yield values[mask]
+
+        for name, (path, _, pages) in track(files.items(), 'Predicting', len(files), always=True):
+            ImageFormat.of(path).save_masks(predicted(name, path, pages), path, places[name])
         say(f'Wrote {len(files):,} mask(s) to {shown(masks)}, and overlays to {shown(overlays)}.')
-        return {path: masks / f'{name}.png' for name, path in files.items()}
+        return {path: places[name] for name, (path, *_) in files.items()}
 
     def logits(self, model: Any, inputs: Tensor) -> Tensor:
         """Return logits of the inputs' size."""
@@ -135,39 +152,29 @@ class Segmentation(Task):
         return image_input(model, config, size)
 
 
-def _domains(request: Request) -> tuple[Options, Options, list[Options]]:
-    """Return the configs of the source's two parts and of the targets."""
-    given = request.options
-    maps = {absolute(place): dict(table) for place, table in given.get('label_maps', {}).items()}
-    if unknown := maps.keys() - request.places:
-        raise UserError(
-            f'--label-map names {unknown.pop()}, which is no --source, --val or --target.'
-        )
+def _images(config: Config, inputs: Sequence[Path], limit: float) -> dict[str, Any]:
+    """Return each image's path, its mask's suffix and its pages, by name.
 
-    def folder(place: Place) -> Options:
-        options = domain_options('mad_mm.SegFolderDataset', place, request)
-        return dict(options, label_map=maps.get(absolute(place)))
-
-    def target(place: Place) -> list[Options]:
-        table = maps.get(absolute(place), {})
-        key = 'rename' if table.keys() <= set(street_classes.CLASSES) else 'label_map'
-        known = known_target(place, given.get('data_root'), given.get('data', {}))
-        return [{**part, key: table} if table else part for part in known] or [folder(place)]
-
-    train, val = split_source(folder(request.source), folder(request.val) if request.val else None)
-    return train, val, [part for place in request.targets for part in target(place)]
-
-
-def _images(config: Config, inputs: Sequence[Path], limit: float) -> dict[str, str]:
-    """Return the images by name. One that is damaged or too large is refused by its header."""
+    One that is damaged or too large is refused by its header.
+    """
     own = [one['img_suffix'] for one in all_datasets(config) if one.get('img_suffix')]
     suffixes = [*ImageFormat.suffixes(), *(Path(f'a{suffix}').suffix.lower() for suffix in own)]
     files = named_files(inputs, list(dict.fromkeys(suffixes)))
     excused = [] if uses_our_loaders(config) else [BrokenFileError]  # Its own loader may read it.
-    for path in files.values():
+    bands = inference_pipeline(config)[0].get('bands')
+    found: dict[str, Any] = {}
+    for name, path in files.items():
+        found[name] = path, '.png', [None]
         with suppress(*excused):
             image_size(path, limit)
-    return files
+            if not excused:
+                header = image_header(path, limit)
+                found[name] = (
+                    path,
+                    ImageFormat.of(path).mask_suffix(header),
+                    pages_of(header, bands),
+                )
+    return found
 
 
 def _ids(mask: Any) -> np.ndarray:

@@ -1,22 +1,20 @@
-"""The text of the config that ``init`` writes for segmentation."""
+"""The text of the config that ``init`` writes for segmentation, with the reason for each choice."""
+
+import textwrap
 
 from mad_mm.tasks.base import Request
+from mad_mm.tasks.segmentation_plan import STRIDE, Plan, Source, is_thin
+from mad_mm.tasks.starting import loader_text, statistics_text, turn_text
 
 ABOUT_CLASSES = """\
-A mask holds positions in this list, and 255 where it is ignored. For other values, give that
-domain a label_map, such as {0: 'road', 255: 'car', 128: None} or {'#ff0000': 'car'}."""
-_SHORT_SIDE, _CROP = 360, 256
-_VIEWS = 1800  # Of all the source's images together.
-_BODY = """\
-load, label = dict(type='LoadImageFromFile'), dict(type='LoadAnnotations')
-pack = dict(type='PackSegInputs')
-{head}
-{recipe}
-default_hooks = dict(
-    {hooks}
-)
-train_cfg = dict(max_iters=1000, val_interval=250)
+A mask holds positions in this list, and 255 where it is ignored, unless its domain has a
+label_map, such as {0: 'road', '1..9': 'car', -1: None} or {'#ff0000': 'car'}."""
 
+_VIEWS = 1800  # Of all the source's images together, for a frozen backbone.
+_HEADS = dict(small='Segformer', dinov2='Patch', unet='FCN')
+
+_LOADERS = """\
+train_cfg = dict(max_iters={steps}, val_interval={interval})
 train_dataloader = dict(
     batch_size=4,
     num_workers=0,
@@ -31,119 +29,157 @@ test_dataloader = dict(
 )
 val_cfg, test_cfg = dict(type='mad_mm.ValLoop'), dict(type='mad_mm.TestLoop')
 """
-_MAD_HEAD = """\
-# Without MAD, the head is 'mad_mm.Fused{kind}Head' and there is no `mad` hook.
-head = dict(type='mad_mm.MAD{kind}Head', num_classes=len(classes))"""
-_HEAD = "head = dict(type='mad_mm.Fused{kind}Head', num_classes=len(classes))"
-_PLAIN = """\
 
-# Every image is brought to the source's short side. Training sees crops of (height, width).
-resize = dict(type='Resize', scale={scale}, keep_ratio=True)
-crop = {crop}
-augment = [dict(type='RandomCrop', crop_size=crop), dict(type='RandomFlip', prob=0.5)]
-train_pipeline = [load, label, resize, *augment, pack]
-test_pipeline = [load, resize, label, pack]
-model = dict(
-    data_preprocessor=dict(size=crop, size_divisor=None),
-{backbone}    decode_head=head,
-)
-"""
-_ROBUST = """\
-
-# The recipe `robust`. Images are scored with their short side at this length. Training sees crops
-# of (height, width) at scales around that, most of them on a rare class, in ever new looks.
-short_side, crop = {short_side}, {crop}
-window = dict(crop_size=crop, short_side=short_side, scales=(0.6, 1.5), prob=0.6)
-augment = [
-    dict(type='mad_mm.RareClassCrop', **window),
-    dict(type='RandomFlip', prob=0.5),
-    dict(type='mad_mm.RobustAppearance'),  # Remove this if exact colours are what tell the classes.
-]
-resize = dict(type='Resize', scale=({long_side}, short_side), keep_ratio=True)
-train_pipeline = [load, label, *augment, pack]
-test_pipeline = [load, resize, label, pack]
-losses = [dict(type='CrossEntropyLoss', avg_non_ignore=True), dict(type='mad_mm.ClassDiceLoss')]
-model = dict(
-    data_preprocessor=dict(size=crop, size_divisor=None),
-{backbone}    decode_head=dict(head, loss_decode=losses),
-)
-"""
 _GENTLE = """\
 # A low rate for the backbone, and its frozen batch norms, keep what pretraining knows.
 optim_wrapper = dict(
     optimizer=dict(lr=3e-4), paramwise_cfg=dict(custom_keys=dict(decode_head=dict(lr_mult=16)))
 )
 """
-_DINOV2 = """\
-
-# With no augmentation, each image's frozen features are computed once. A scale is (width, height).
-train_pipeline = [load, label, dict(type='Resize', scale={whole}), pack]
-test_pipeline = [load, dict(type='Resize', scale={scale}, keep_ratio=True), label, pack]
-model = dict(backbone=dict(name={name!r}, tuning='frozen'), decode_head=head)
-optim_wrapper = dict(optimizer=dict(lr=1e-3))
-"""
-
-
-_ROBUST_DINOV2 = """\
-# The recipe `robust`. Images are scored with their short side at this length. Training sees crops
-# of (height, width) at scales around that, most of them on a rare class.
-short_side, crop = {short_side}, {crop}
-window = dict(crop_size=crop, short_side=short_side, scales=(0.8, 1.6), prob=0.6)
-augment = [
-    dict(type='mad_mm.RareClassCrop', **window),
-    dict(type='RandomFlip', prob=0.5),
-    dict(type='mad_mm.RobustAppearance', prob=0.5),
-]
-# Each image has this many views, whose frozen features are computed once.
-views = dict(type='mad_mm.RecurringAugment', transforms=augment, count={views})
-resize = dict(type='Resize', scale=({long_side}, short_side), keep_ratio=True)
-train_pipeline = [load, label, views, pack]
-test_pipeline = [load, resize, label, pack]
-model = dict(backbone=dict(name={name!r}, tuning='frozen'), decode_head=head)
-rates = {{'decode_head': dict(lr_mult=2), 'backbone.base': dict(lr_mult=0.3)}}
+_FROZEN = """\
+rates = {'decode_head': dict(lr_mult=2), 'backbone.base': dict(lr_mult=0.3)}
 optim_wrapper = dict(optimizer=dict(lr=1e-3), paramwise_cfg=dict(custom_keys=rates))
 """
+_EVEN = """\
+optim_wrapper = dict(optimizer=dict(lr=3e-3), paramwise_cfg=None)
+"""
 
 
-def has_patch_head(request: Request) -> bool:
-    """Tell whether the config is the recipe ``robust`` on a foundation backbone."""
-    return request.model == 'dinov2' and request.robust
+def body_text(request: Request, source: Source, plan: Plan, *, pretrained: bool) -> str:
+    """Return the pipelines, the model and the loaders."""
+    steps = 3000 if plan.model == 'unet' else 1000
+    hooks = [f"checkpoint=dict(interval={steps // 4}, save_best='mIoU')"]
+    hooks += ["class_weights=dict(type='mad_mm.ClassWeightHook')"] * plan.balanced
+    hooks += ["mad=dict(type='mad_mm.MADStageHook')"] * request.mad
+    sampler = "dict(type='InfiniteSampler')"
+    if plan.balanced:
+        sampler = "dict(type='mad_mm.RareClassSampler', even_share=0.25)"
+    parts = [
+        _pipelines(request, source, plan),
+        _model(request, source, plan, pretrained) + _call('default_hooks', hooks),
+        _LOADERS.format(steps=steps, interval=steps // 4, sampler=sampler),
+    ]
+    return '\n'.join(parts)
 
 
-def body_text(request: Request, height: int, width: int, *, count: int, pretrained: bool) -> str:
-    """Return the model, the pipelines and the loaders, for ``count`` source images of this size."""
-    patches, side = has_patch_head(request), _CROP
-    shrink = min(1, _SHORT_SIDE / min(height, width))
-    if patches:  # A small image is enlarged, or it would have few patches.
-        shrink, side = 280 / min(height, width), 224
-    height, width = round(shrink * height), round(shrink * width)
-    hooks = ["mad=dict(type='mad_mm.MADStageHook')"] if request.mad else []
-    hooks.append("checkpoint=dict(interval=250, save_best='mIoU')")
-    backbone = '' if pretrained else '    backbone=dict(init_cfg=None, frozen_stages=-1),\n'
-    recipe, sampler, between = _PLAIN, "dict(type='InfiniteSampler')", ', '
-    if request.model != 'small' and not patches:
-        recipe = _DINOV2
-    elif request.robust:
-        recipe, sampler = _ROBUST, "dict(type='mad_mm.RareClassSampler', even_share=0.25)"
-        hooks.append("class_weights=dict(type='mad_mm.ClassWeightHook'),")
-        between = ',\n    '
-        if patches:
-            recipe = _ROBUST_DINOV2
-        elif pretrained:
-            recipe, backbone = recipe + _GENTLE, '    backbone=dict(norm_eval=True),\n'
-    long_side, short_side = 4 * max(height, width), min(height, width)
-    return _BODY.format(
-        head=(_MAD_HEAD if request.mad else _HEAD).format(kind='Patch' if patches else 'Segformer'),
-        recipe=recipe.format(
-            scale=(long_side, short_side),
-            long_side=long_side,
-            short_side=short_side,
-            whole=(width, height),
-            crop=(min(height, side), min(width, side)),
-            name=request.backbone or 'facebook/dinov2-small',
-            views=max(1, min(20, round(_VIEWS / count))),
-            backbone=backbone,
-        ),
-        hooks=between.join(hooks),
-        sampler=sampler,
+def _pipelines(request: Request, source: Source, plan: Plan) -> str:
+    short_side = round(plan.scale * min(source.height, source.width))
+    text = loader_text(source.bands)
+    text += "label, pack = dict(type='LoadAnnotations'), dict(type='PackSegInputs')\n"
+    text += _comment(_about_scale(source, plan, short_side))
+    if plan.scene:
+        text += f'scale, crop = {plan.scale}, {plan.crop}\n'
+        text += "resize = dict(type='Resize', scale_factor=float(scale), keep_ratio=True)\n"
+    else:
+        long_side = 4 * round(plan.scale * max(source.height, source.width))
+        text += f'short_side, crop = {short_side}, {plan.crop}\n'
+        text += f"resize = dict(type='Resize', scale=({long_side}, short_side), keep_ratio=True)\n"
+    steps = ['resize', "dict(type='RandomCrop', crop_size=crop)"]
+    if request.robust or plan.balanced:
+        low, high = (
+            (1, 1) if not request.robust else (0.8, 1.6) if plan.model == 'dinov2' else (0.6, 1.5)
+        )
+        scales = (
+            f'({low} * scale, {high} * scale)'
+            if plan.scene
+            else f'({low}, {high}), short_side=short_side'
+        )
+        text += f'window = dict(crop_size=crop, scales={scales})\n'
+        steps = ["dict(window, type='mad_mm.RandomScaleCrop')"]
+        if plan.balanced:
+            steps = ["dict(window, type='mad_mm.RareClassCrop', prob=0.6)"]
+    steps.append(turn_text(request))
+    if request.robust:
+        options = dict(dinov2=', prob=0.5', unet=UNET_APPEARANCE).get(plan.model, '')
+        text += '# The recipe `robust`. Remove its last step if exact values tell the classes.\n'
+        steps.append(f"dict(type='mad_mm.RobustAppearance'{options})")
+    text += _call('augment', steps, '[]')
+    if plan.model == 'dinov2':
+        views = max(1, min(20, round(_VIEWS / source.count)))
+        text += '# Each image has this many views, whose frozen features are computed once.\n'
+        text += "views = dict(type='mad_mm.RecurringAugment', transforms=augment, "
+        text += f'count={views})\naugment = [views]\n'
+    text += 'train_pipeline = [load, label, *augment, pack]\n'
+    return text + 'test_pipeline = [load, resize, label, pack]\n'
+
+
+UNET_APPEARANCE = ''
+
+
+def _about_scale(source: Source, plan: Plan, short_side: int) -> str:
+    text = f"The source's images are {source.width}×{source.height}"
+    if source.shapes:
+        text += f', and its classes about {source.shapes.width:.1f} pixels wide'
+    text += '. '
+    if plan.scale < 1:
+        text += f'At {plan.scale:.0%} of that size they are still wide enough, and take less time. '
+    elif plan.scale > 1:
+        text += 'They are enlarged, to have enough patches. '
+    if plan.scene:
+        text += 'These are scenes: any image is scaled by this factor, and predicted in tiles. '
+    else:
+        text += f'These are views: any image is resized whole, to a short side of {short_side}. '
+    return (
+        text + 'Training sees crops of (height, width), which hold a class with its surroundings.'
     )
+
+
+def _model(request: Request, source: Source, plan: Plan, pretrained: bool) -> str:
+    kind, rare = _HEADS[plan.model], f'The rarest class has {source.rarest:.2%} of the pixels'
+    losses = ["dict(type='CrossEntropyLoss', avg_non_ignore=True)"]
+    if plan.balanced:
+        text = _comment(f'{rare}, so crops seek it out, classes are weighted, and Dice is added.')
+        losses.append("dict(type='mad_mm.ClassDiceLoss')")
+    else:
+        why = 'so' if request.robust else 'and in the plain recipe'
+        text = _comment(f'{rare}, {why} the loss is cross-entropy alone.')
+    text += f'losses = [{", ".join(losses)}]\n'
+    if request.mad:
+        text += f"# Without MAD, the head is 'mad_mm.Fused{kind}Head' and there is no `mad` hook.\n"
+    head = f"'mad_mm.{'MAD' if request.mad else 'Fused'}{kind}Head'"
+    text += f'head = dict(type={head}, num_classes=len(classes), loss_decode=losses)\n'
+    inputs = 'size=crop, size_divisor=None'
+    if source.bands or plan.model == 'unet':
+        text += statistics_text(source.statistics)
+        inputs = f'mean=mean, std=std, {inputs}'
+    if plan.model == 'unet':
+        why = f"The classes are thinner than the small model's stride of {STRIDE}. " * is_thin(
+            source
+        )
+        text += _comment(
+            f'{why}A U-Net predicts every pixel, in windows of the size that it knows.'
+        )
+    backbone, optimizer = _backbone(request, source, plan, pretrained)
+    model = [
+        f'data_preprocessor=dict({inputs})',
+        *[f'backbone=dict({backbone})'] * bool(backbone),
+        'decode_head=head',
+    ]
+    if plan.scene or plan.model == 'unet':
+        tile = tuple(2 * side for side in plan.crop) if plan.model != 'unet' else plan.crop
+        stride = tuple(max(1, 3 * side // 4) for side in tile)
+        model.append(f"test_cfg=dict(mode='slide', crop_size={tile}, stride={stride})")
+    return text + _call('model', model) + optimizer
+
+
+def _backbone(request: Request, source: Source, plan: Plan, pretrained: bool) -> tuple[str, str]:
+    """Return the backbone's options, and the lines that set its optimizer."""
+    if plan.model == 'dinov2':
+        return f"name={request.backbone or 'facebook/dinov2-small'!r}, tuning='frozen'", _FROZEN
+    bands = [f'in_channels={source.bands}'] if source.bands not in (None, 3) else []
+    if plan.model == 'unet':
+        return ''.join(bands), _EVEN
+    if not pretrained:
+        return ', '.join([*bands, 'init_cfg=None, frozen_stages=-1']), ''
+    # A first layer that is widened to other bands has to learn them.
+    options = [*bands, *['frozen_stages=-1'] * len(bands), *['norm_eval=True'] * request.robust]
+    return ', '.join(options), _GENTLE * request.robust
+
+
+def _comment(text: str) -> str:
+    return textwrap.fill(text, 100, initial_indent='# ', subsequent_indent='# ') + '\n'
+
+
+def _call(name: str, items: list[str], brackets: str = '()') -> str:
+    opening = 'dict(' if brackets == '()' else '['
+    return f'{name} = {opening}\n' + ''.join(f'    {one},\n' for one in items) + f'{brackets[1]}\n'

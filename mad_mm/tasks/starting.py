@@ -5,6 +5,8 @@ from pathlib import Path
 from statistics import median_low
 from typing import Any
 
+import numpy as np
+
 from mad_mm.console import say
 from mad_mm.datasets.domains import reader_of
 from mad_mm.datasets.survey import Depth, Sample
@@ -13,6 +15,8 @@ from mad_mm.files import absolute
 from mad_mm.models.pretrained import fetch
 from mad_mm.tasks.base import Options, Place, Request
 
+Statistics = tuple[list[float], list[float]]
+"""Each band's mean, and each band's deviation."""
 _WEIGHTS = 'timm/resnet18.a1_in1k'
 
 
@@ -26,7 +30,8 @@ def split_source(source: Options, val: Options | None) -> tuple[Options, Options
 def domain_options(reader: str, place: Place, request: Request) -> Options:
     """Return the config of the domain at ``place``, under a reader of this type."""
     root = absolute(place)
-    return dict(type=reader, data_root=str(root), domain=_name(root, request.places))
+    reading = {k: v for k, v in request.options.items() if k in ('skip_faulty', 'max_megapixels')}
+    return dict(type=reader, data_root=str(root), domain=_name(root, request.places), **reading)
 
 
 def _name(root: Path, places: Sequence[Path]) -> str:
@@ -40,11 +45,11 @@ def _name(root: Path, places: Sequence[Path]) -> str:
     return '_'.join(root.parts[-depth:])
 
 
-def open_domain(options: Options, classes: Sequence[str]) -> Any:
+def open_domain(options: Options, classes: Sequence[str], **more: Any) -> Any:
     """Return a domain's reader, which has listed nothing yet."""
     reader: Any = reader_of(options)
     arguments = {key: value for key, value in options.items() if key != 'type'}
-    return reader(**arguments, classes=classes, lazy_init=True)
+    return reader(**arguments, classes=classes, lazy_init=True, **more)
 
 
 def listed(options: Options, classes: Sequence[str]) -> tuple[Any, list[Sample]]:
@@ -73,3 +78,52 @@ def has_weights() -> bool:
     except UserError:
         say(f'{_WEIGHTS} cannot be downloaded, so the config starts from random weights.')
         return False
+
+
+def loader_text(bands: int | None) -> str:
+    """Return the line that sets ``load``, for images of so many bands or else of 8-bit colour."""
+    if bands is None:
+        return "load = dict(type='LoadImageFromFile')\n"
+    return f"load = dict(type='mad_mm.LoadBands', bands={bands})  # At full depth.\n"
+
+
+def statistics_text(statistics: Statistics) -> str:
+    """Return the lines that set ``mean`` and ``std``."""
+    mean, std = statistics
+    return (
+        f"# Each band is normalised by the source's own statistics.\nmean = {mean}\nstd = {std}\n"
+    )
+
+
+def turn_text(request: Request) -> str:
+    """Return the step that flips an image, or turns it any way up."""
+    if request.options.get('any_way_up'):
+        return "dict(type='mad_mm.RandomTurn')"
+    return "dict(type='RandomFlip', prob=0.5)"
+
+
+def suggest_turns(request: Request) -> None:
+    """Name the flag for images that have no up, unless it was given."""
+    if not request.options.get('any_way_up'):
+        say('If these images have no up, as from a satellite or a microscope, add --any-way-up.')
+
+
+def warn_of_other_units(root: Path, source: Statistics, target: Statistics) -> None:
+    """Warn of a target whose values are on another scale than the source's."""
+    (means, deviations), (own_means, own_deviations) = np.array(source), np.array(target)
+    spread = np.median(own_deviations / deviations)
+    if np.median(abs(own_means - means) / deviations) > 3 or not 1 / 8 < spread < 8:
+        say(
+            f'Warning: {root} has values of {own_means[0]:.4g} ± {own_deviations[0]:.4g} in its '
+            f'first band, and the source {means[0]:.4g} ± {deviations[0]:.4g}. If their units or '
+            "depths differ, convert it to the source's."
+        )
+
+
+def refuse_bands_for_frozen(bands: int | None) -> None:
+    """Refuse a source whose bands a frozen backbone could only mix."""
+    if bands not in (None, 1, 3):
+        raise UserError(
+            f'A frozen backbone sees three bands, and the source has {bands}.\n'
+            'Leave out --model, for one that reads them all.'
+        )

@@ -13,10 +13,10 @@ Captioned = tuple[str, Image.Image]
 def viewable(image: np.ndarray) -> np.ndarray:
     """Return RGB bytes that show a loaded image of any depth, by its first three bands."""
     bands = np.atleast_3d(image)
-    bands = bands[..., [2, 1, 0] if bands.shape[2] >= 3 else [0, 0, 0]]
-    low, high = np.nanmin(bands), np.nanmax(bands)
-    if bands.dtype != np.uint8 and not (low >= 0 and 1 < high <= 255):
-        bands = (bands - float(low)) * (255 / (float(high) - float(low) or 1))
+    bands = bands[..., {1: [0, 0, 0], 2: [0, 1, 1], 3: [2, 1, 0]}.get(bands.shape[2], [0, 1, 2])]
+    if bands.dtype != np.uint8:  # A few bright pixels, such as a cloud's, would darken the rest.
+        low, high = np.nanpercentile(bands[:: 1 + len(bands) // 500], [0.5, 99.5]).tolist()
+        bands = ((bands.astype(np.float32) - low) * (255 / (high - low or 1))).clip(0, 255)
     return np.ascontiguousarray(np.nan_to_num(bands), np.uint8)
 
 

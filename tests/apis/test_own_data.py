@@ -38,7 +38,7 @@ def test_the_written_config_learns_and_scores_the_same_at_any_batch_size():
     discs('night', values=(0, 255), sizes=((64, 96), (64, 96), (70, 90), (128, 192)))
     command = 'init my.py --source day --target night --classes bg,disc --label-map night'
     assert main([*command.split(), '0=bg, 255=disc']) == 0
-    assert len(Path('my.py').read_text().splitlines()) < 90
+    assert len(Path('my.py').read_text().splitlines()) < 100
     results = train('my.py', steps=40, seed=0)
     assert results['selection'] == 'source_val' and results['domains']['day']['samples'] == 2
     assert min(domain['mIoU'] for domain in results['domains'].values()) > 80
@@ -74,7 +74,7 @@ def test_a_known_target_by_name_or_by_its_layout(streets):
 @pytest.mark.parametrize(
     ('options', 'message'),
     [
-        (dict(targets=['absent']), 'absent: no folder images'),
+        (dict(targets=['absent']), 'absent: no folder'),
         (dict(targets=['./day']), 'different folders'),
         (dict(classes=['a', 'a']), 'different names'),
         (dict(classes=None), '--classes'),
@@ -127,9 +127,10 @@ def test_check_counts_draws_and_lists_every_fault(capsys):
     ],
 )
 def test_training_refuses_a_faulty_domain_before_its_first_step(values, options, message):
+    config = start()
     discs('night', values=values)
     with pytest.raises(UserError, match=message):
-        train(start(), cfg_options=options)
+        train(config, cfg_options=options)
     assert not Path('work_dirs').exists()
 
 

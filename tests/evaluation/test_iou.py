@@ -73,7 +73,10 @@ def test_means_cover_the_classes_of_both_source_and_domain():
         [sample([0, 0, 1, 1, 2, 255], [0, 3, 1, 2, 1, 0])],
         exclude=['c'],
     )
-    assert result['per_class'] == {'a': dict(IoU=50, Acc=50), 'b': dict(IoU=100 / 3, Acc=50)}
+    assert result['per_class'] == {
+        'a': dict(IoU=50, Acc=50, Dice=200 / 3, Precision=100, Recall=50),
+        'b': dict(IoU=100 / 3, Acc=50, Dice=50, Precision=50, Recall=50),
+    }
     assert result['mIoU'] == pytest.approx(125 / 3) and np.sum(result['confusion']) == 5
     json.dumps(result, allow_nan=False)
 

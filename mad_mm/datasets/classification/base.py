@@ -12,7 +12,7 @@ import torch
 from mmengine.structures import BaseDataElement
 
 from mad_mm.datasets.base import DomainDataset, checked_classes
-from mad_mm.datasets.listing import held_out, walk
+from mad_mm.datasets.listing import held_out, split_extension, walk
 from mad_mm.datasets.survey import Depth, Finding, Sample
 from mad_mm.datasets.transforms import with_our_loaders
 from mad_mm.errors import UserError, abridge
@@ -141,7 +141,7 @@ def class_folders(folder: Path, extensions: Collection[str], key: str) -> Iterat
     """Yield a sample for each file below ``folder/<class>/``, with its path under ``key``."""
     for name, path in walk(folder, extensions):
         if '/' in name:
-            name += path[path.rindex('.') :]
+            name += split_extension(path)[1]
             yield {'name': name, 'class': name.partition('/')[0], 'where': path, key: path}
         else:
             yield {'fault': f'{path}: is in no class folder. Move it into one.'}
@@ -161,7 +161,7 @@ class PackClsInputs:
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         if 'img' in results:
-            inputs = torch.from_numpy(np.moveaxis(results['img'], -1, -3).copy())
+            inputs = torch.from_numpy(np.moveaxis(np.atleast_3d(results['img']), -1, -3).copy())
         elif 'text' in results:
             inputs = results['text']
         else:

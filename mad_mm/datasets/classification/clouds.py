@@ -1,6 +1,7 @@
 """Point clouds: a user's own class folders, and PointDA-10."""
 
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,8 +13,8 @@ from mad_mm.datasets.classification import depth_camera
 from mad_mm.datasets.classification.base import ClassDataset, class_folders, first_folder
 from mad_mm.datasets.classification.points import read_cloud
 from mad_mm.datasets.survey import Depth, Finding, Sample
+from mad_mm.datasets.unlabelled import cloud_suffixes
 from mad_mm.errors import BrokenFileError, UserError
-from mad_mm.formats.base import CloudFormat
 from mad_mm.formats.hdf5 import open_h5
 from mad_mm.registry import DATASETS
 
@@ -22,10 +23,10 @@ SCANNED = 'modelnet_scanned'
 
 @DATASETS.register_module()
 class CloudFolderDataset(ClassDataset):
-    """``<class>/<cloud>.npy``. ``up`` is the axis that points up in the files, 'z' or 'y'."""
+    """``<class>/<cloud>``. ``up`` is the axis that points up in the files, 'z' or 'y'."""
 
     TASK = 'points'
-    LAYOUT = 'a folder of .npy clouds for each class'
+    LAYOUT = 'a folder for each class, of .npy, .ply, .off, .xyz or .txt clouds'
 
     def __init__(self, *, up: str = 'z', **kwargs: Any) -> None:
         if up not in ('z', 'y'):
@@ -34,8 +35,10 @@ class CloudFolderDataset(ClassDataset):
         super().__init__(**kwargs)
 
     def find(self) -> Iterator[Sample]:
-        samples = class_folders(self.root, CloudFormat.suffixes(), 'points_path')
-        return (dict(sample, up=self.up) for sample in samples)
+        samples = class_folders(self.root, cloud_suffixes([self.root]), 'points_path')
+        # ModelNet keeps its lists of names beside the class folders.
+        clouds = (one for one in samples if not re.match(r'.*\.txt: ', one.get('fault', '')))
+        return (dict(sample, up=self.up) for sample in clouds)
 
     def examine(self, sample: Sample, depth: Depth) -> Finding:
         count = len(read_cloud(sample['points_path'], sample.get('row')))

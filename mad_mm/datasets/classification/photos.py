@@ -8,7 +8,7 @@ from mad_mm.datasets.classification.base import ClassDataset, class_folders, fir
 from mad_mm.datasets.listing import read_lines
 from mad_mm.datasets.survey import Depth, Finding, Sample
 from mad_mm.errors import BrokenFileError
-from mad_mm.formats import image_size, read_image
+from mad_mm.formats import image_size, load_image, read_image
 from mad_mm.formats.base import ImageFormat
 from mad_mm.registry import DATASETS
 
@@ -35,7 +35,8 @@ class ImageFolderDataset(ClassDataset):
 
     def examine(self, sample: Sample, depth: Depth) -> Finding:
         path, limit = sample['img_path'], self.max_megapixels
-        size = read_image(path, limit).shape if depth == Depth.ALL else image_size(path, limit)
+        whole = depth == Depth.ALL
+        size = load_image(path, self.bands, limit).shape if whole else image_size(path, limit)
         return Finding(size=f'{size[1]}×{size[0]}')
 
 

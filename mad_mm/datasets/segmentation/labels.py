@@ -1,27 +1,34 @@
 """From a label file, however it was saved, to class ids. What is not declared is refused."""
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import cv2
 import numpy as np
-from PIL import ImageFile
 
 from mad_mm.errors import BrokenFileError, UserError, abridge
-from mad_mm.formats.base import MAX_MEGAPIXELS
-from mad_mm.formats.pictures import open_picture, upright
+from mad_mm.formats import image_header
+from mad_mm.formats.base import MAX_MEGAPIXELS, turned
+from mad_mm.formats.masks import Mask, pack, read_mask
+from mad_mm.formats.polygons import drawings
 
 IGNORE = 255
 MAX_CLASSES = _UNDECLARED = 254
+UNDRAWN = 'background'
+"""What a label map calls the pixels that no shape covers."""
 
-Value = int | str | tuple[int, int, int]
-"""An id, or a colour as '#rrggbb' or (r, g, b)."""
+Value = int | str | range | tuple[int, int, int]
+"""An id, a range as '0..127' with both ends, or a colour as '#rrggbb' or (r, g, b)."""
 Table = Mapping[Value, str | None]
 """From a value in the files to a class name, or to None for pixels to ignore."""
 
+_NUMBER = r'(-?[0-9]+(?:\.[0-9]+)?)'
+
 
 class LabelMap:
-    """Reads masks whose values ``table`` declares.
+    """Reads masks whose values ``table`` declares. Where two ranges meet, the upper has the value.
 
     ``red`` takes the ids from the first of three channels. ``hint`` is the remedy that an
     undeclared value is reported with.
@@ -32,36 +39,31 @@ class LabelMap:
     ) -> None:
         self.classes, self.red = list(classes), red
         self.hint = hint or 'Correct the file, or declare the value in label_map.'
-        unknown = sorted({str(name) for name in table.values() if name not in (None, *classes)})
-        if unknown:
-            raise UserError(
-                f'label_map names {abridge(unknown)}, but the classes are {abridge(self.classes)}.'
-                '\nMap each value to one of the classes, or to None to ignore it.'
-            )
-        parsed = {value: _parse(value) for value in table}
-        kinds = {is_colour for is_colour, _ in parsed.values()}
-        if len(kinds) != 1 or len(set(parsed.values())) < len(table):
+        parsed = [(*_parse(value), index) for value, index in _ids(table, classes).items()]
+        kinds, spans = {one[0] for one in parsed}, sorted(one[1:] for one in parsed)
+        overlap = any(a[1] > b[0] or a[0] == b[0] for a, b in itertools.pairwise(spans))
+        if len(kinds) != 1 or overlap:
             raise UserError('label_map must hold either ids or colours, and each of them once.')
         self.by_colour = kinds.pop()
-        ids = {
-            parsed[value][1]: IGNORE if name is None else self.classes.index(name)
-            for value, name in table.items()
-        }
-        self._codes = np.array(sorted(ids))
-        self._ids = np.array([ids[code] for code in sorted(ids)], np.uint8)
+        self._starts, self._ends, ids = map(np.array, zip(*spans, strict=True))
+        self._ids = ids.astype(np.uint8)
         self._byte_table = self._search(np.arange(256))
 
     def describe(self) -> dict[str, str | None]:
         """Return the table in a form fit for JSON."""
+        spans = zip(self._starts.tolist(), self._ends.tolist(), strict=True)
         return {
-            self._spell(code): None if index == IGNORE else self.classes[index]
-            for code, index in zip(self._codes.tolist(), self._ids.tolist(), strict=True)
+            '..'.join(map(self._spell, dict.fromkeys(span))): None
+            if n == IGNORE
+            else self.classes[n]
+            for span, n in zip(spans, self._ids.tolist(), strict=True)
         }
 
-    def read(self, path: str, max_megapixels: float = MAX_MEGAPIXELS) -> np.ndarray:
-        """Return H×W bytes: class ids, and 255 where pixels are ignored."""
-        with open_picture(path, max_megapixels) as picture:
-            codes = self._decode(path, picture)
+    def read(
+        self, path: str, max_megapixels: float = MAX_MEGAPIXELS, *, part: Any = None
+    ) -> np.ndarray:
+        """Return H×W bytes: class ids, and 255 where pixels are ignored. ``part`` is a page."""
+        codes = self._decode(path, read_mask(path, max_megapixels, page=part or 0))
         ids = self._look_up(codes)
         if (undeclared := ids == _UNDECLARED).any():
             values = [self._spell(code) for code in np.unique(codes[undeclared]).tolist()]
@@ -73,37 +75,29 @@ class LabelMap:
         return cv2.LUT(codes, self._byte_table) if codes.dtype == np.uint8 else self._search(codes)
 
     def _search(self, codes: np.ndarray) -> np.ndarray:
-        places = np.searchsorted(self._codes, codes).clip(max=len(self._codes) - 1)
-        return np.where(self._codes[places] == codes, self._ids[places], np.uint8(_UNDECLARED))
+        places = np.searchsorted(self._starts, codes, 'right') - 1
+        declared = (places >= 0) & (codes <= self._ends[places])
+        ids = np.where(declared, self._ids[places], np.uint8(_UNDECLARED))
+        return np.where(np.isnan(codes), np.uint8(IGNORE), ids) if codes.dtype.kind == 'f' else ids
 
-    def _spell(self, code: int) -> str:
-        return f'#{code:06x}' if self.by_colour else str(code)
+    def _spell(self, code: float) -> str:
+        return spell(code, colour=self.by_colour)
 
-    def _decode(self, path: str, picture: ImageFile.ImageFile) -> np.ndarray:
+    def _decode(self, path: str, mask: Mask) -> np.ndarray:
         """Return each pixel's id, or its colour as one number."""
-        if _is_lossy(path, picture):
+        # Only a threshold between two ranges stands what compression does to the values.
+        if mask.lossy and (self._starts == self._ends).any():
             raise UserError(
-                f'{path}: is a lossy {picture.format} file, and compression changes label values. '
+                f'{path}: is a lossy {mask.lossy} file, and compression changes label values. '
                 'Export the masks again as PNG, from the original labels.'
             )
-        if picture.mode in ('RGB', 'RGBA') and ';16' in str(picture.tile):
-            picture.load()  # Pillow finds damage, but keeps only the high byte of each value.
-            flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
-            values = np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), flags))[..., ::-1]
-            return _pack(values >> 8) if self.by_colour else self._one_channel(path, values)
-        mask = upright(picture)
         if self.by_colour:
-            if mask.mode.startswith(('I', 'F')):
+            if mask.values.dtype != np.uint8 and mask.values.ndim == 2:
                 raise UserError(f'{path}: holds ids, but label_map holds colours. Declare ids.')
-            return _pack(np.asarray(mask.convert('RGB')))
-        if mask.mode == 'P':
-            palette = np.array(mask.getpalette(), np.uint8).reshape(-1, 3)
-            return self._from_palette(path, np.asarray(mask), palette)
-        if mask.mode == '1':
-            return (np.asarray(mask) != 0).astype(np.uint8)
-        if len(mask.getbands()) == 1:
-            return np.asarray(mask)
-        return self._one_channel(path, np.asarray(mask.convert('RGB')))
+            return pack(mask.colours())
+        if mask.palette is not None:
+            return self._from_palette(path, mask.values, mask.palette)
+        return mask.values if mask.values.ndim == 2 else self._one_channel(path, mask.values)
 
     def _one_channel(self, path: str, values: np.ndarray) -> np.ndarray:
         if not self.red and (coloured := (values != values[..., :1]).any(2)).any():
@@ -122,7 +116,7 @@ class LabelMap:
         shown = cv2.LUT(indices, greys)
         by_index, by_grey = self._look_up(indices), self._look_up(shown)
         black_and_white = len(self.classes) == 2 and set(greys.tolist()) == {0, 255}
-        if (by_index == _UNDECLARED).any():
+        if (by_index == _UNDECLARED).any() or self._byte_table[255] < _UNDECLARED:
             return shown
         if not black_and_white and (by_index != by_grey).any():
             raise UserError(
@@ -130,6 +124,64 @@ class LabelMap:
                 'ids, but differ. Save it as a greyscale PNG of the ids.'
             )
         return indices
+
+
+class ShapeMap:
+    """Reads LabelMe's or COCO's shapes, whose labels ``table`` declares in any case of letters."""
+
+    def __init__(self, table: Table, classes: Sequence[str]) -> None:
+        self.table = {str(label): name for label, name in table.items()}
+        self._ids = {label_key(label): n for label, n in _ids(self.table, classes).items()}
+        if UNDRAWN not in self._ids:
+            raise UserError(
+                f"label_map needs the key '{UNDRAWN}', for the pixels that no shape covers."
+            )
+
+    def describe(self) -> dict[str, str | None]:
+        """Return the table in a form fit for JSON."""
+        return self.table
+
+    def read(
+        self, path: str, max_megapixels: float = MAX_MEGAPIXELS, *, part: Any = None
+    ) -> np.ndarray:
+        """Return H×W bytes, as ``LabelMap`` does. ``part`` is an image's name in a COCO file."""
+        if (drawing := drawings(path).get(part or '')) is None:
+            raise BrokenFileError(f"{path}: has no list of LabelMe's shapes. Save it again.")
+        if unknown := sorted({s for s, _ in drawing.shapes if label_key(s) not in self._ids}):
+            raise UserError(
+                f'{drawing.where}: has shapes of the undeclared label {abridge(unknown)}. '
+                'Add the class, or declare the label in label_map.'
+            )
+        masks = drawing.masks(max_megapixels)
+        ids = np.full((drawing.height, drawing.width), self._ids[UNDRAWN], np.uint8)
+        for label, covered in masks:
+            ids[covered] = self._ids[label_key(label)]
+        return ids
+
+
+def label_key(label: Any) -> str:
+    """Return what two spellings of a shape's label have in common."""
+    return str(label).strip().strip('_').casefold()
+
+
+def read_label(sample: Mapping[str, Any], labels: Any, max_megapixels: float) -> np.ndarray:
+    """Return a sample's class ids, turned as its image is shown."""
+    path, part = sample['seg_map_path'], sample.get('item', sample.get('page'))
+    ids = labels.read(path, max_megapixels, part=part)
+    if sample.get('on_stored_pixels') and not has_own_turn(path, max_megapixels):
+        orientation = image_header(sample['img_path'], max_megapixels).orientation
+        return np.ascontiguousarray(turned(ids, orientation))
+    return ids
+
+
+def is_drawing(path: str) -> bool:
+    """Tell whether a label file holds shapes, and not pixels."""
+    return path.lower().endswith('.json')
+
+
+def has_own_turn(path: str, max_megapixels: float) -> bool:
+    """Tell whether a label file has a tag that turns it."""
+    return not is_drawing(path) and image_header(path, max_megapixels).orientation != 1
 
 
 def needs_resizing(path: str, label: tuple[int, ...], image: tuple[int, ...]) -> bool:
@@ -141,31 +193,40 @@ def needs_resizing(path: str, label: tuple[int, ...], image: tuple[int, ...]) ->
     if label == image[::-1]:
         raise BrokenFileError(
             f'{sizes}: transposed. Rotate the mask to match the image as viewers show it, '
-            'which is after any EXIF rotation.'
+            "which is after any EXIF rotation, or set masks_follow='stored'."
         )
     if abs(down / across - 1) > 0.05 or not 0.5 <= down <= 2:
         raise BrokenFileError(f'{sizes}: too unlike to resize. Check that they belong together.')
     return True
 
 
-def _is_lossy(path: str, picture: ImageFile.ImageFile) -> bool:
-    if picture.format == 'WEBP':
-        with open(path, 'rb') as file:
-            return b'VP8L' not in file.read(4096)
-    return picture.format in ('JPEG', 'MPO') or 'jpeg' in str(picture.info.get('compression'))
+def spell(code: float, *, colour: bool) -> str:
+    """Write a mask's value as a label map takes it."""
+    return f'#{int(code):06x}' if colour else str(int(code) if code % 1 == 0 else round(code, 6))
 
 
-def _pack(rgb: np.ndarray) -> np.ndarray:
-    red, green, blue = (rgb[..., channel].astype(np.int32) for channel in range(3))
-    return red << 16 | green << 8 | blue
+def _ids(table: Mapping[Any, str | None], classes: Sequence[str]) -> dict[Any, int]:
+    if unknown := sorted({str(name) for name in table.values() if name not in (None, *classes)}):
+        raise UserError(
+            f'label_map names {abridge(unknown)}, but the classes are {abridge(list(classes))}.'
+            '\nMap each value to one of the classes, or to None to ignore it.'
+        )
+    return {k: IGNORE if name is None else list(classes).index(name) for k, name in table.items()}
 
 
-def _parse(value: Value) -> tuple[bool, int]:
-    """Return whether ``value`` is a colour, and its number."""
-    if re.fullmatch(r'[0-9]+', str(value)):
-        return False, int(str(value))
+def _parse(value: Value) -> tuple[bool, float, float]:
+    """Return whether ``value`` is a colour, and its first and last number."""
+    if isinstance(value, range) and value and value.step == 1:
+        return False, value[0], value[-1]
+    if found := re.fullmatch(rf'{_NUMBER}(?: *(?:\.\.|-|:) *{_NUMBER})?', str(value)):
+        first, last = (float(n) if '.' in n else int(n) for n in (found[1], found[2] or found[1]))
+        if first <= last:
+            return False, first, last
     if re.fullmatch(r'#[0-9a-fA-F]{6}', str(value)):
-        return True, int(str(value)[1:], 16)
+        return True, (code := int(str(value)[1:], 16)), code
     if isinstance(value, tuple) and len(value) == 3 and all(c in range(256) for c in value):
-        return True, int(_pack(np.array(value)))
-    raise UserError(f"label_map has the key {value!r}. Use an id, '#rrggbb' or (r, g, b).")
+        return True, (code := int(pack(np.array(value)))), code
+    raise UserError(
+        f"label_map has the key {value!r}. Use an id, a range such as '0..127', '#rrggbb' or "
+        '(r, g, b).'
+    )

@@ -104,7 +104,7 @@ class _StockView(SegFolderDataset):
         return Path(images), Path(labels)
 
     @functools.cached_property
-    def label_maps(self) -> dict[str, LabelMap]:
+    def label_maps(self) -> dict[str, Any]:
         ids = self.stock.label_map or {index: index for index in range(len(self.classes))}
         table: dict[Any, str | None] = dict.fromkeys([0, IGNORE, self.stock.ignore_index])
         for old, new in ids.items():
@@ -150,6 +150,9 @@ class _StockView(SegFolderDataset):
                 f'the mask, or use {_SWITCH}, which does.'
             )
         return finding
+
+    def _compare_headers(self, sample: Sample) -> str:
+        return '' if self._loads_itself() else super()._compare_headers(sample)
 
     def _comes_out_even(self, sample: Sample) -> bool:
         """Tell whether the pipeline brings a pair of unequal sizes to one size."""

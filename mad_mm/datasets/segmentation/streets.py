@@ -86,7 +86,7 @@ class StreetDataset(SegFolderDataset):
         return self.TABLES
 
     @functools.cached_property
-    def label_maps(self) -> dict[str, LabelMap]:
+    def label_maps(self) -> dict[str, Any]:
         hint = f'{self.FOLDER} has no such label. Use the masks as downloaded, or give label_map.'
         return {
             suffix: LabelMap(

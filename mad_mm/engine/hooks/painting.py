@@ -41,5 +41,7 @@ class PaintingHook(Hook):
             if name in self._names:
                 name = f'{name}_{sample.get("domain", "")}_{len(self._names)}'
             self._names.add(name)
-            image = viewable(self.load(dict(img_path=sample.img_path))['img'])
+            image = viewable(
+                self.load(dict(img_path=sample.img_path, page=sample.get('page')))['img']
+            )
             runner.visualizer.add_datasample(name, image, sample, step=runner.iter, **self.options)

@@ -22,7 +22,7 @@ _TERM_BYTES = 48
 
 @MODELS.register_module()
 class ClsPreprocessor(BaseDataPreprocessor):
-    """Stacks tensors. With ``mean`` and ``std``, they are BGR images, and become normalised RGB."""
+    """Stacks tensors. With ``mean`` and ``std``, they are images, and BGR ones become RGB."""
 
     TAKES_TEXT = False
 
@@ -31,13 +31,13 @@ class ClsPreprocessor(BaseDataPreprocessor):
     ) -> None:
         super().__init__(non_blocking=True)
         for name, values in dict(mean=mean, std=std).items():
-            tensor = None if values is None else torch.tensor(values).view(3, 1, 1)
+            tensor = None if values is None else torch.tensor(values).view(-1, 1, 1)
             self.register_buffer(name, tensor, persistent=False)
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         inputs = self.stack(data['inputs']).to(self.device, non_blocking=True).float()
         if self.mean is not None:
-            inputs = (inputs.flip(-3) - self.mean) / self.std
+            inputs = ((inputs.flip(-3) if inputs.shape[-3] == 3 else inputs) - self.mean) / self.std
         return {'inputs': inputs, 'data_samples': data.get('data_samples')}
 
     def stack(self, inputs: Any) -> Tensor:

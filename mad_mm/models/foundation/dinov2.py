@@ -98,6 +98,7 @@ class DINOv2(FoundationModel):
             torch.sym_max(1, (side + patch // 2) // patch) for side in self.size or inputs.shape[2:]
         ]
         inputs = F.interpolate(inputs, [patch * side for side in grid], mode='bilinear')
+        inputs = inputs.expand(-1, 3, -1, -1)  # One band is grey.
         if self.statistics != (_MEAN, _STD):
             ours, own = inputs.new_tensor([(_MEAN, _STD), self.statistics])[..., None, None]
             inputs = (inputs * ours[1] + ours[0] - own[0]) / own[1]

@@ -1,0 +1,152 @@
+"""From a folder to the options of a reader that reads it without a fault."""
+
+import dataclasses
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mad_mm.console import say, shown
+from mad_mm.datasets.segmentation.labels import has_own_turn, is_drawing
+from mad_mm.datasets.segmentation.pairs import PairReader
+from mad_mm.datasets.survey import Depth, Finding, Sample
+from mad_mm.discovery.layouts import Layout
+from mad_mm.discovery.names import Rule
+from mad_mm.discovery.values import Table, label_map_for
+from mad_mm.errors import BrokenFileError, UserError, abridge
+from mad_mm.formats import Header, image_header, image_size, pages_of
+from mad_mm.formats.polygons import drawings
+
+Options = dict[str, Any]
+
+
+@dataclasses.dataclass
+class Domain:
+    """A folder whose pairs are known, and all that has been found out about them so far.
+
+    Args:
+        common: The reader's options that hold for every split.
+    """
+
+    root: Path
+    layout: Layout
+    max_megapixels: float
+    common: Options = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.headers: list[tuple[Header, str, str]] = []
+        for rule in self.layout.rules:
+            say(f'{shown(self.root)}: {len(rule.pairs):,} of {rule.images}, with {rule.masks}.')
+            for image, mask in rule.pairs.values():
+                with suppress(BrokenFileError):
+                    header = image_header(image.path, self.max_megapixels)
+                    self.headers.append((header, image.path, mask.path))
+        if self.layout.others:
+            self.common['others'] = self.layout.others
+        if self.layout.unmasked:
+            say(f'  {self.layout.unmasked:,} more image(s) there have no mask, and are left out.')
+            self.common['only_masked'] = True
+        if self.layout.elsewhere:
+            say(
+                f'  {self.layout.elsewhere:,} other image(s) or mask(s) in the folder are not used.'
+            )
+
+    def options(self, rules: Sequence[Rule] = ()) -> Options:
+        """Return the reader's options for these of its rules, or for all."""
+        images, masks = zip(*((r.images, r.masks) for r in rules or self.layout.rules), strict=True)
+        if len(images) == 1:
+            return dict(images=images[0], masks=masks[0], **self.common)
+        return dict(images=list(images), masks=list(masks), **self.common)
+
+    def reader(self, options: Options, classes: Sequence[str], bands: int | None) -> PairReader:
+        """Return a reader under these options, which loads images in so many bands."""
+        steps = [dict(type='LoadBands', bands=bands)] if bands else []
+        given: Options = dict(options, data_root=str(self.root), max_megapixels=self.max_megapixels)
+        given.pop('type', None)
+        return PairReader(**given, classes=classes, pipeline=steps)
+
+    def bands(self) -> int | None:
+        """Return how many bands the images have, or None if 8-bit colour holds them."""
+        for header, _, mask in self.headers[:1]:
+            if header.pages > 1 and header.bands == 1 and _pages(mask, self.max_megapixels) == 1:
+                say(f'  Each image has {header.pages} pages and its mask one, so they are bands.')
+                return header.pages
+        return bands_of([header for header, *_ in self.headers])
+
+    def find_slices(self, bands: int | None) -> None:
+        """Take stacks apart."""
+        if any(pages_of(header, bands) != [None] for header, *_ in self.headers):
+            say('  Each page of a stack is a sample.')
+            self.common['slices'] = True
+
+    def settle_turn(self, given: str | None) -> None:
+        """Find on which pixels the masks of turned images were drawn, or ask."""
+        turned = [one for one in self.headers if one[0].orientation != 1]
+        ways = {self._way(*one) for one in turned if not has_own_turn(one[2], self.max_megapixels)}
+        if ways and not given and ways not in ({'stored'}, {'shown'}):
+            raise UserError(
+                f'{turned[0][1]}: has an EXIF tag that turns it, and its mask has none. So the '
+                'mask may be drawn on the pixels as stored, or as a viewer shows them.\n'
+                'Pass --masks-follow stored or --masks-follow shown, and look at the contact sheet '
+                'from `mad-mm check`.'
+            )
+        if ways:
+            self.common['masks_follow'] = way = given or ways.pop()
+            say(f'  EXIF tags turn some images. Their masks follow the pixels as {way}.')
+
+    def _way(self, header: Header, image: str, mask: str) -> str | None:
+        """A quarter turn of an oblong image shows in its mask's shape."""
+        if is_drawing(mask) and '' in drawings(mask):  # LabelMe shows an image upright.
+            return 'shown'
+        if is_drawing(mask) or header.orientation < 5 or header.height == header.width:
+            return None
+        height, width = image_size(mask, self.max_megapixels)
+        return 'shown' if (height > width) == (header.height > header.width) else 'stored'
+
+    def samples(self, bands: int | None) -> list[Sample]:
+        """Return every pair, whatever its classes."""
+        return self.reader(self.options(), ['not', 'known'], bands).list_samples()[0]
+
+    def map_labels(self, given: Table | None, classes: Sequence[str], bands: int | None) -> None:
+        """Take the user's label map, or else work one out."""
+        samples = self.samples(bands)
+        if given and is_drawing(samples[0]['seg_map_path']):
+            given = {'background': classes[0], **{name: name for name in classes}, **given}
+        table = given or label_map_for(self.root, samples, classes, self.max_megapixels)
+        self.common['label_map'] = table
+
+
+def bands_of(headers: Sequence[Header]) -> int | None:
+    """Return how many bands these images have, or None if 8-bit colour holds them all."""
+    if all(header.is_everyday for header in headers):
+        return None
+    bands, kinds = max(h.bands for h in headers), sorted({header.dtype for header in headers})
+    say(f'  The images have {bands} band(s) of {" or ".join(kinds)}, and all are read in full.')
+    return bands
+
+
+def _pages(mask: str, max_megapixels: float) -> int:
+    return 1 if is_drawing(mask) else image_header(mask, max_megapixels).pages
+
+
+def verified(reader: PairReader) -> tuple[list[Sample], list[Finding]]:
+    """Read every file as ``check`` does. Returns the sound samples, and what they showed."""
+    samples, strays = reader.list_samples()
+    findings = reader.survey(samples, Depth.ALL, cached=False)
+    sound = [(s, found) for s, found in zip(samples, findings, strict=True) if not found.fault]
+    lasting = [found.fault for found in findings if found.fault and not found.skippable]
+    skippable = [*strays, *(found.fault for found in findings if found.skippable)]
+    faults = lasting or ([] if reader.skip_faulty else skippable)
+    if not faults and sound:
+        faults = reader.whole_faults(np.sum([found.counts for _, found in sound], 0).tolist())
+    if faults:
+        flag = shlex.join(['--label-map', shown(reader.root), 'VALUE=CLASS,...'])
+        remedy = '--skip-faulty leaves out such files.' if faults == skippable else ''
+        remedy = f'The flag is {flag}.' if 'label_map' in faults[0] else remedy
+        raise UserError('\n'.join(filter(None, [abridge(faults, 8, '\n'), remedy])))
+    if not sound:
+        raise UserError(f'{reader.root}: has too few samples.\nAdd some, or pass --val.')
+    return [sample for sample, _ in sound], [found for _, found in sound]

@@ -1,0 +1,202 @@
+"""A domain's folder, as published or exported, read as images with their masks."""
+
+import dataclasses
+import itertools
+import os
+import posixpath
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from mad_mm.console import shown
+from mad_mm.datasets.listing import normal, split_extension, walk
+from mad_mm.datasets.patterns import Pattern
+from mad_mm.datasets.segmentation.pairing import extensions
+from mad_mm.discovery.likeness import pairs_masks, sounds_like_masks
+from mad_mm.discovery.names import File, Rule, matching, rules, split_of
+from mad_mm.errors import BrokenFileError, UserError, abridge
+from mad_mm.files import absolute
+from mad_mm.formats.polygons import drawings
+
+_MOST_COCO_FILES = 50
+
+
+@dataclasses.dataclass
+class Layout:
+    """How a folder's files pair.
+
+    Args:
+        rules: One, or one for each split or COCO file.
+        others: Patterns of further masks, which lie among the images.
+        unmasked: How many images that the rules match have no mask.
+        elsewhere: How many files lie outside the rules.
+    """
+
+    rules: list[Rule]
+    others: list[str] = dataclasses.field(default_factory=list)
+    unmasked: int = 0
+    elsewhere: int = 0
+
+    def split(self, name: str) -> list[Rule]:
+        """Return the rules of the split ``'train'``, ``'val'`` or ``'test'``."""
+        return [rule for rule in self.rules if split_of(f'{rule.images} {rule.masks}') == name]
+
+
+def find_layout(
+    root: Path, max_megapixels: float, *, masks: str | None = None, images: str | None = None
+) -> Layout | None:
+    """Return the one way in which a folder pairs, or None if it has images and no masks.
+
+    Args:
+        masks, images: A folder, a COCO file or a pattern, which settles what is ambiguous.
+    """
+    if not root.is_dir():
+        raise UserError(f'{root}: no folder is there.\nCheck the path.')
+    files = files_below(root, root)
+    if not any(file.extension != '.json' for file in files):
+        raise UserError(f'{root}: holds no image.\nImages end in {", ".join(extensions())}.')
+    usual = _readings(files, files, max_megapixels)
+    readings = usual
+    if masks or images:
+        chosen, pictures = (_chosen(root, given, files) for given in (masks, images))
+        labels = {mask for one in usual for rule in one for mask in rule.side(1)}
+        pictures = pictures if images else [file for file in pictures if file not in labels]
+        files = list(dict.fromkeys([*files, *chosen]))
+        readings = _readings(pictures, chosen, max_megapixels, told=bool(masks))
+    # VOC's other folders hold instances and visualisations.
+    readings = [one for one in readings if _is_voc(one[0])] or readings
+    if len(readings) > 1:
+        raise _ambiguity(root, readings)
+    if readings:
+        return _layout(readings[0], files, [rule for one in usual for rule in one])
+    if masks or any(sounds_like_masks(file.stem) for file in files):
+        folders = Counter(posixpath.dirname(file.stem) for file in files)
+        examples = {
+            posixpath.dirname(file.stem): file.stem + file.extension for file in files[::-1]
+        }
+        raise UserError(
+            f"{root}: no mask's name follows from an image's, among files such as "
+            f'{abridge([examples[folder] for folder, _ in folders.most_common()], 4)}.\n'
+            "Give each mask its image's name, in a folder of masks or with an ending such as _mask."
+        )
+    return None
+
+
+def files_below(folder: Path, root: Path) -> list[File]:
+    """Return the images, masks and JSON files in a folder, named from ``root``."""
+    start = Path(os.path.relpath(folder, root))
+    return [
+        File(normal((start / stem).as_posix()), split_extension(path)[1].lower(), path)
+        for stem, path in walk(folder, [*extensions(), '.json'])
+    ]
+
+
+def _chosen(root: Path, given: str | None, files: list[File]) -> list[File]:
+    if given is None:
+        return files
+    place = next(filter(Path.exists, [root / given, absolute(given)]), None)
+    if place and place.is_dir():
+        return files_below(absolute(place), root)
+    if place:
+        stem, extension = split_extension(Path(os.path.relpath(place, root)).as_posix())
+        return [File(stem, extension.lower(), str(place))]
+    if not (found := [file for _, file in matching(given, files)]):
+        raise UserError(f'{given}: is no folder, and matches no file in {root}.\nCheck the path.')
+    return found
+
+
+def _readings(
+    files: list[File], masks: list[File], max_megapixels: float, *, told: bool = False
+) -> list[list[Rule]]:
+    """Return each way of pairing. One has several rules if it is made of several COCO files."""
+    kept: list[Rule] = []
+    for rule in rules(files, masks):
+        own, pairs = rule.side(1), set(rule.pairs.values())
+        repeats = (
+            pairs == set(other.pairs.values())
+            or (len(other.pairs) > len(pairs) and 2 * len(own & other.side(1)) >= len(own))
+            for other in kept
+        )
+        if not any(repeats) and pairs_masks(rule, max_megapixels, told=told):
+            kept.append(rule)
+    labels = set().union(*(rule.side(1) for rule in kept))
+    readings = [[rule] for rule in kept if not rule.side(0) <= labels]
+    coco = _coco_rules(files, [file for file in masks if file not in labels])
+    overlap = any(a.side(0) & b.side(0) for a, b in itertools.combinations(coco, 2))
+    return readings + ([[rule] for rule in coco] if overlap or not coco else [coco])
+
+
+def _coco_rules(files: list[File], masks: list[File]) -> list[Rule]:
+    by_name = defaultdict(list)
+    for file in files:
+        by_name[normal(os.path.basename(file.path))].append(file)
+    found = []
+    for mask in [file for file in masks if file.extension == '.json'][:_MOST_COCO_FILES]:
+        try:
+            items = [normal(item) for item in drawings(mask.path) if item]
+        except BrokenFileError:
+            if sounds_like_masks(mask.stem) or 'instances' in mask.stem:
+                raise
+            continue
+        folders = defaultdict(list)
+        for item in items:
+            for image in by_name[item.rpartition('/')[2]]:
+                stem = split_extension(item)[0]
+                below = stem if f'/{image.stem}'.endswith(f'/{stem}') else image.name
+                folders[image.stem.removesuffix(below)].append(image)
+        ranks = {name: _rank(name, len(images), mask) for name, images in folders.items()}
+        for name in (name for name, rank in ranks.items() if rank == max(ranks.values())):
+            pairs: dict = {(image.stem,): (image, mask) for image in folders[name]}
+            deep = any('/' in image.stem.removeprefix(name) for image in folders[name])
+            found.append(Rule(f'{name}{"**/" * deep}*.*', mask.stem + mask.extension, pairs))
+    return found
+
+
+def _rank(folder: str, images: int, coco: File) -> tuple[int, bool, bool]:
+    return (
+        images,
+        folder == coco.stem.removesuffix(coco.name),
+        split_of(folder) == split_of(coco.stem),
+    )
+
+
+def _is_voc(rule: Rule) -> bool:
+    return 'JPEGImages/' in rule.images and 'SegmentationClass/' in rule.masks
+
+
+def _layout(reading: list[Rule], files: list[File], known: list[Rule]) -> Layout:
+    if Pattern(reading[0].masks).wildcards:
+        reading = _by_split(reading[0], files)
+    paired = {file for rule in reading for pair in rule.pairs.values() for file in pair}
+    loose = {file for rule in reading for _, file in matching(rule.images, files)} - paired
+    loose -= {file for rule in reading for _, file in matching(rule.masks, files)}
+    others = [rule.narrowed().masks for rule in known if rule.side(1) & loose]
+    loose -= {file for text in others for _, file in matching(text, files)}
+    rest = {file for file in files if file.extension != '.json'} - paired - loose
+    return Layout(reading, others, len(loose), len(rest))
+
+
+def _by_split(rule: Rule, files: list[File]) -> list[Rule]:
+    """Return a rule for each split, if every pair is in one and patterns can tell them apart."""
+    groups: dict[str, dict] = defaultdict(dict)
+    for key, pair in rule.pairs.items():
+        groups[split_of('/'.join(pair[0].folders))][key] = pair
+    parts = [Rule(rule.images, rule.masks, pairs).narrowed() for pairs in groups.values()]
+    masks = [file for part in parts for _, file in matching(part.masks, files)]
+    apart = '' not in groups and len(masks) == len(set(masks))
+    return parts if apart else [rule.narrowed()]
+
+
+def _ambiguity(root: Path, readings: Sequence[list[Rule]]) -> UserError:
+    same_masks = len({one[0].masks for one in readings}) == 1
+    flag, lines = '--images' if same_masks else '--masks', []
+    firsts = [one[0].narrowed() if Pattern(one[0].masks).wildcards else one[0] for one in readings]
+    choices = [rule.images if same_masks else rule.masks for rule in firsts]
+    for rule, choice in zip(firsts, choices, strict=True):
+        folder = Pattern(choice).folder
+        alone = folder and sum(other.startswith(folder) for other in choices) == 1
+        words = shlex.join([flag, shown(root), shown(root / folder) if alone else choice])
+        lines.append(f'  {words}   ({len(rule.pairs):,} pairs: {rule.images} with {rule.masks})')
+    listing = abridge(lines, 12, '\n')
+    return UserError(f'{root}: can be read in {len(lines)} ways. Choose one:\n{listing}')

@@ -1,0 +1,56 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trimesh
+
+from mad_mm import UserError
+from mad_mm.formats import CloudFormat
+
+POINTS = [[1.5, -2, 3], [4, 5.25, 6]]
+PLY = 'ply\nformat ascii 1.0\nelement vertex {}\n' + 'property float {}\n' * 3 + 'end_header\n'
+
+
+def read(name, text=None):
+    if text is not None:
+        Path(name).write_bytes(text.encode())
+    return CloudFormat.of(name).read(name)[:, :3]
+
+
+@pytest.mark.parametrize(
+    ('name', 'text'),
+    [
+        ('a.xyz', '1.5 -2 3\n4 5.25 6'),
+        ('a.txt', '\ufeff1.5,-2,3,0,0,1\r\n\r\n4, 5.25, 6,0,0,1\r\n'),
+        ('a.txt', '//X Y Z R G B\n2\n1.5 -2 3 9 9 9\n4 5.25 6 9 9 9\n'),
+        ('a.TXT', 'id;z;x;y\n0;3;1,5;-2\n1;6;4;5,25\n;;;\n'),
+        ('a.txt', '1,5\t-2\t3\n4\t5,25\t6\n'),
+        ('a.off', 'OFF2 0 0\n1.5 -2 3\n4 5.25 6\n'),
+        ('a.ply', PLY.format(2, *'zxy') + '3 1.5 -2\n6 4 5.25\n'),
+    ],
+)
+def test_points_however_they_are_typed(name, text):
+    assert read(name, text).tolist() == POINTS
+
+
+@pytest.mark.parametrize('name', ['a.ply', 'a.off'])
+def test_a_mesh_is_sampled_over_its_surface(name):
+    trimesh.creation.box((2, 2, 2)).export(name)
+    points = read(name)
+    assert abs(points).max(1) == pytest.approx(1)
+    assert (points[:, 0] == 1).mean() == pytest.approx(1 / 6, abs=0.03)
+    assert np.array_equal(read(name), points)
+
+
+@pytest.mark.parametrize(
+    ('name', 'text', 'message'),
+    [
+        ('a.ply', PLY.format(10**9, *'xyz'), 'past the limit'),
+        ('a.off', 'OFF\n900000000 0 0\n', 'past the limit'),
+        ('a.ply', PLY.format(3, *'xyz') + '1 2 3\n', 'cut short'),
+        ('a.txt', '1 2 3\n4 5\n', 'no table of points'),
+    ],
+)
+def test_a_faulty_cloud_is_refused(name, text, message):
+    with pytest.raises(UserError, match=message):
+        read(name, text)

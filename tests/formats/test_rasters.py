@@ -1,0 +1,96 @@
+"""Every band, bit and page of a file, against the arrays that were saved."""
+
+import os
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageOps
+
+from mad_mm import UserError
+from mad_mm.formats import image_header, read_bands, read_image
+from mad_mm.formats.base import turned
+
+BANDS = np.random.default_rng(0).integers(0, 30_000, (40, 50, 6)).astype(np.uint16)
+PLANES = np.moveaxis(BANDS, 2, 0)
+GREY = dict(photometric='minisblack')
+
+
+@pytest.mark.parametrize('dtype', ['uint16', 'int16', '>i4', 'float32', 'float64'])
+@pytest.mark.parametrize(
+    ('values', 'options'),
+    [
+        (BANDS, dict(GREY, planarconfig='contig')),
+        (BANDS, dict(GREY, planarconfig='contig', compression='lzw', tile=(16, 16))),
+        (PLANES, dict(GREY, planarconfig='separate')),
+        (PLANES, dict(GREY, metadata=dict(axes='CYX'), ome=True, compression='zlib')),
+        (PLANES, GREY),
+        (BANDS, {}),
+    ],
+    ids=range(6),
+)
+def test_six_bands_however_they_lie(values, options, dtype):
+    tifffile.imwrite('a.tif', values.astype(dtype), **options)
+    assert (read_bands('a.tif', 6) == BANDS).all()
+
+
+def one_by_one(path, pages):
+    with tifffile.TiffWriter(path) as writer:
+        for page in pages:
+            writer.write(page)
+
+
+def with_pillow(path, pages):
+    first, *others = map(Image.fromarray, pages)
+    first.save(path, save_all=True, append_images=others, compression='tiff_lzw')
+
+
+@pytest.mark.parametrize('write', [tifffile.imwrite, one_by_one, with_pillow])
+def test_each_page_of_a_stack(write):
+    write('a.tif', PLANES)
+    assert image_header('a.tif').pages == 6
+    assert (np.dstack([read_bands('a.tif', 1, page=n) for n in range(6)]) == BANDS).all()
+    with pytest.raises(UserError, match='has 6 pages'):
+        read_bands('a.tif', 1)
+
+
+@pytest.mark.parametrize('truncate', [False, True])
+def test_an_imagej_stack_has_slices_of_channels(truncate):
+    stack = PLANES.reshape(3, 2, 40, 50)
+    tifffile.imwrite('a.tif', stack, imagej=True, metadata=dict(axes='ZCYX'), truncate=truncate)
+    assert (read_bands('a.tif', 2, page=2) == BANDS[..., 4:]).all()
+
+
+def test_sixteen_bit_colour_keeps_its_low_bits_or_says_that_it_does_not(capsys):
+    cv2.imwrite('a.png', BANDS[..., :3])
+    assert (read_bands('a.png', 3) == BANDS[..., :3]).all()
+    assert (read_image('a.png') == BANDS[..., :3] >> 8).all()
+    assert 'reads only the upper 8' in capsys.readouterr().out
+    tifffile.imwrite('a.tif', BANDS, **GREY, planarconfig='contig')
+    with pytest.raises(UserError, match='holds 6 bands of uint16'):
+        read_image('a.tif')
+
+
+@pytest.mark.parametrize('hole', [np.nan, -9999])
+def test_no_data_takes_the_mean(hole):
+    values = np.array([[1, 2], [6, hole]], np.float32)
+    tifffile.imwrite('a.tif', values, extratags=[(42113, 's', 0, str(hole))])
+    assert read_bands('a.tif', 1)[..., 0].tolist() == [[1, 2], [6, 3]]
+
+
+@pytest.mark.parametrize('tag', range(1, 9))
+def test_a_turn_is_pillows(tag):
+    picture = Image.fromarray(BANDS[..., 0])
+    picture.getexif()[0x0112] = tag
+    assert np.array_equal(turned(BANDS[..., 0], tag), ImageOps.exif_transpose(picture))
+
+
+def test_a_file_past_the_limit_is_refused_from_its_header_and_a_damaged_one_is_named():
+    tifffile.imwrite('a.tif', shape=(60, 5000, 5000), dtype='uint8')
+    with pytest.raises(UserError, match=r'60 page\(s\) is past the limit'):
+        image_header('a.tif')
+    tifffile.imwrite('a.tif', PLANES[0])
+    os.truncate('a.tif', 2000)
+    with pytest.raises(UserError, match='a.tif: is cut short'):
+        read_bands('a.tif', 1)
