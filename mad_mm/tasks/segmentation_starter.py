@@ -90,7 +90,7 @@ def _pipelines(request: Request, source: Source, plan: Plan) -> str:
             steps = ["dict(window, type='mad_mm.RareClassCrop', prob=0.6)"]
     steps.append(turn_text(request))
     if request.robust:
-        options = dict(dinov2=', prob=0.5', unet=UNET_APPEARANCE).get(plan.model, '')
+        options = ', prob=0.5' * (plan.model == 'dinov2')
         text += '# The recipe `robust`. Remove its last step if exact values tell the classes.\n'
         steps.append(f"dict(type='mad_mm.RobustAppearance'{options})")
     text += _call('augment', steps, '[]')
@@ -101,9 +101,6 @@ def _pipelines(request: Request, source: Source, plan: Plan) -> str:
         text += f'count={views})\naugment = [views]\n'
     text += 'train_pipeline = [load, label, *augment, pack]\n'
     return text + 'test_pipeline = [load, resize, label, pack]\n'
-
-
-UNET_APPEARANCE = ''
 
 
 def _about_scale(source: Source, plan: Plan, short_side: int) -> str:

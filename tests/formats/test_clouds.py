@@ -25,6 +25,7 @@ def read(name, text=None):
         ('a.txt', '//X Y Z R G B\n2\n1.5 -2 3 9 9 9\n4 5.25 6 9 9 9\n'),
         ('a.TXT', 'id;z;x;y\n0;3;1,5;-2\n1;6;4;5,25\n;;;\n'),
         ('a.txt', '1,5\t-2\t3\n4\t5,25\t6\n'),
+        ('a.txt', 'Scan 3 of 12\n"x","y","z"\n"1.5","-2","3"\n# A note\n4,5.25,6\n'),
         ('a.off', 'OFF2 0 0\n1.5 -2 3\n4 5.25 6\n'),
         ('a.ply', PLY.format(2, *'zxy') + '3 1.5 -2\n6 4 5.25\n'),
     ],
@@ -49,6 +50,12 @@ def test_a_mesh_is_sampled_over_its_surface(name):
         ('a.off', 'OFF\n900000000 0 0\n', 'past the limit'),
         ('a.ply', PLY.format(3, *'xyz') + '1 2 3\n', 'cut short'),
         ('a.txt', '1 2 3\n4 5\n', 'no table of points'),
+        ('a.txt', 'n/a,2,3\n4,5,6\n', 'no table of points'),
+        ('a.txt', '1,2,3\n#N/A,5,6\n', 'no table of points'),
+        ('a.txt', 'x,y,z\n1,,3\n4,5,6\n', 'no table of points'),
+        ('a.txt', '"1,200.5",2,3\n4,5,6\n', 'no table of points'),
+        ('a.txt', '1,200.5,2,3\n4,5,6\n', 'no table of points'),
+        ('a.txt', '1,200\t2.5\t3\n4\t5\t6\n', 'no table of points'),
     ],
 )
 def test_a_faulty_cloud_is_refused(name, text, message):
