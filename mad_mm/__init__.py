@@ -7,9 +7,15 @@ from pathlib import Path
 
 import mad_mm.moved  # noqa: F401  (It keeps the imports of earlier releases working.)
 from mad_mm.errors import UserError
+from mad_mm.lazy import names_in, on_first_use
+from mad_mm.missing_ops import stand_in_for_compiled_ops
 
+HOMES = {'.inference.predictor': 'Predictor', '.prediction': 'Prediction'}
 __version__ = '0.1.0'
-__all__ = ['UserError', '__version__', 'config_path']
+__all__ = ['UserError', '__version__', 'config_path', *names_in(HOMES)]
+__getattr__ = on_first_use(__name__, HOMES)
+
+stand_in_for_compiled_ops()
 
 
 def config_path(name: str) -> str:

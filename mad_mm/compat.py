@@ -5,12 +5,8 @@ A patch only turns a crash into the right result. Nothing that works in stock co
 
 import argparse
 import functools
-import importlib.machinery
-import importlib.util
 import logging
-import sys
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -31,7 +27,6 @@ HAS_SAFE_LOADING = torch.__version__ >= '2.6'
 @functools.cache
 def patch_stack() -> None:
     """Apply the patches that must precede any use of MMSeg."""
-    _stand_in_for_compiled_ops()
     # The fork's distribution is not named mmsegmentation, so `mmseg::` reports it as missing.
     # The import name is found on both stacks.
     MODULE2PACKAGE['mmseg'] = 'mmseg'
@@ -81,28 +76,6 @@ def _joining_domains(construct: Callable[..., None]) -> Callable[..., None]:
         construct(self, datasets, lazy_init, [*keys, 'domain', 'absent', 'merge'])
 
     return patched
-
-
-class _MissingOps(ModuleType):
-    def __getattr__(self, name: str) -> Callable[..., None]:
-        if name.startswith('__'):
-            raise AttributeError(name)
-
-        def refuse(*args: Any, **kwargs: Any) -> None:
-            raise UserError(
-                f'This model calls the compiled mmcv op {name}, and this mmcv has none.\n'
-                'Install an mmcv built with ops, or choose a head and loss that need none.'
-            )
-
-        return refuse
-
-
-def _stand_in_for_compiled_ops() -> None:
-    """MMSeg imports mmcv's compiled ops at once, though few models call them."""
-    if 'mmcv._ext' not in sys.modules and importlib.util.find_spec('mmcv._ext') is None:
-        ops = sys.modules['mmcv._ext'] = _MissingOps('mmcv._ext')
-        # With no loader, MMEngine still sees that the ops are missing.
-        ops.__spec__ = importlib.machinery.ModuleSpec('mmcv._ext', None)
 
 
 def stock_checkpoint_globals() -> list[Any]:

@@ -1,9 +1,12 @@
 """All that is printed: lines, tables and progress, which is a bar only on a terminal."""
 
+import logging
 import os
 import sys
 import time
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -34,6 +37,18 @@ def new_table(header: Sequence[str]) -> PrettyTable:
     return table
 
 
+@contextmanager
+def hushed() -> Iterator[None]:
+    """Keep libraries' warnings off the console, in a command that has no log file for them."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda *args, **kwargs: None
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
 def _speaks() -> bool:
     return os.environ.get('RANK', '0') == '0'
 
@@ -59,6 +74,7 @@ class Progress:
 
     def advance(self, note: str = '') -> None:
         self.done += 1
+        self.total = max(self.total, self.done)  # A video's length is an estimate.
         if sys.stdout.isatty():
             self._bar.set_postfix_str(note, refresh=False)
             self._bar.update()

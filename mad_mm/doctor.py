@@ -22,7 +22,7 @@ _PROBES = {
     'OpenCV': 'import cv2',
     'compiled ops': 'import torch, mmcv._ext',
     'mmseg:: configs': 'import mmengine.utils as u; u.get_installed_path("mmseg")',
-    'MMSeg': 'import mad_mm.apis',
+    'MMSeg': 'from mad_mm.apis import train',
 }
 # A broken stack can crash its interpreter, so the probes get one of their own.
 _RUN_PROBES = f"""

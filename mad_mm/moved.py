@@ -2,7 +2,6 @@
 
 import importlib
 import sys
-from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -20,7 +19,7 @@ MOVED = {
     'apis.quiet': 'runs.quiet console engine.state',
     'apis.speed': 'config.speed',
     'apis.summary': 'runs.summary',
-    'apis.work_dir': 'runs.folder',
+    'apis.work_dir': 'inference.finding runs.folder',
     'datasets.classification.corruptions': 'methods.acvc',
     'datasets.classification.tables': 'formats',
     'datasets.classification.views': 'methods',
@@ -47,17 +46,6 @@ MOVED = {
 }
 
 
-def forwarding(package: str, home: str, *names: str) -> Callable[[str], Any]:
-    """Return a package's ``__getattr__`` for names that now live in a higher layer."""
-
-    def find(name: str) -> Any:
-        if name not in names:
-            raise AttributeError(f'module {package!r} has no attribute {name!r}')
-        return getattr(importlib.import_module(home), name)
-
-    return find
-
-
 class _OldModules:
     """Makes each module of ``MOVED`` when it is imported, out of its successors' names."""
 
@@ -70,8 +58,9 @@ class _OldModules:
 
     def exec_module(self, module: ModuleType) -> None:
         for home in MOVED[module.__name__.removeprefix('mad_mm.')].split():
-            names = vars(importlib.import_module(f'mad_mm.{home}'))
-            vars(module).update({k: v for k, v in names.items() if not k.startswith('__')})
+            successor = importlib.import_module(f'mad_mm.{home}')
+            names = [*vars(successor), *getattr(successor, '__all__', ())]
+            vars(module).update({k: getattr(successor, k) for k in names if not k.startswith('__')})
 
 
 sys.meta_path.append(_OldModules())

@@ -8,6 +8,7 @@ the next free name.
 import filecmp
 import gzip
 import itertools
+import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -47,9 +48,11 @@ def logged(*names: str) -> Test:
 
 
 def is_our_picture(path: Path) -> bool:
-    """Tell whether a picture or a volume carries our mark near its start."""
+    """Tell whether a picture or a volume carries our mark near its start, or a video at its end."""
     opened: Any = gzip.open if path.suffix == '.gz' else open
     with suppress(OSError, EOFError), opened(path, 'rb') as file:
+        if path.suffix == '.mp4':
+            file.seek(-len(SIGNATURE), os.SEEK_END)
         return SIGNATURE.encode() in file.read(1024)
     return False
 

@@ -6,9 +6,17 @@ import pytest
 import torch
 from mmengine.registry import init_default_scope
 
-from mad_mm.apis import train
+from mad_mm.apis import init, train
 from mad_mm.datasets.segmentation import drawn_streets
-from tests.helpers import RARE_COLLECTIONS, SMALL_BASE, ForkedJob, text_base, tiny_config
+from tests.helpers import (
+    NARROW,
+    RARE_COLLECTIONS,
+    SMALL_BASE,
+    ForkedJob,
+    discs,
+    text_base,
+    tiny_config,
+)
 
 REAL_DATA = Path(os.environ['MAD_MM_DATA']).absolute() if os.environ.get('MAD_MM_DATA') else None
 # Tests run side by side, on tensors too small to gain from threads.
@@ -76,3 +84,16 @@ def bases(tmp_path_factory):
         transformers.Dinov2Model(config).save_pretrained(folder / name)
     text_base(folder / 'text', 'Bert')
     return {path.name: str(path) for path in folder.iterdir()}
+
+
+@pytest.fixture(scope='session')
+def discs_run(tmp_path_factory):
+    """A folder with discs in home/ and away/, their config my.py, and its finished run/."""
+    folder = tmp_path_factory.mktemp('discs')
+    discs(folder / 'home', 12)
+    discs(folder / 'away', 7)
+    places = dict(source=folder / 'home', targets=[folder / 'away'])
+    config = init(folder / 'my.py', classes=['ground', 'disc'], pretrained=False, **places)
+    config.write_text(config.read_text() + NARROW)
+    train(config, work_dir=folder / 'run', steps=40, seed=0)
+    return folder

@@ -10,6 +10,7 @@ import traceback
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -28,6 +29,23 @@ REPO = Path(__file__).parents[1]
 PIPELINE = [dict(type=name) for name in ('LoadImageFromFile', 'LoadAnnotations', 'PackSegInputs')]
 RARE_COLLECTIONS = 'import atexit, gc\ngc.set_threshold(10**6)\natexit.register(gc.freeze)\n'
 SMALL_BASE = dict(hidden_size=16, num_hidden_layers=4, num_attention_heads=2)
+NARROW = """
+model['backbone'].update(stem_channels=8, base_channels=8)
+head.update(in_channels=[8, 16, 32, 64], channels=8)
+optim_wrapper = dict(optimizer=dict(lr=3e-3))
+"""
+
+
+def pixels(path):
+    return np.asarray(Image.open(path))
+
+
+def write_video(path, frames):
+    """Save RGB frames."""
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*'mp4v'), 12, frames[0].shape[1::-1])
+    for frame in frames:
+        video.write(frame[..., ::-1].copy())
+    video.release()
 
 
 def tiny_config(root, name='mad/dsu_gta2city', steps=4, **options):

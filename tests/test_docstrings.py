@@ -16,7 +16,7 @@ PUBLIC = {
     name: thing
     for package in (mad_mm, apis, experiments)
     for name in package.__all__
-    if inspect.isfunction(thing := getattr(package, name))
+    if inspect.isfunction(thing := getattr(package, name)) or name == 'Predictor'
 }
 
 

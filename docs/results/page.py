@@ -5,7 +5,7 @@ from statistics import fmean
 
 import jinja2
 
-from mad_mm.experiments.inspection import CUT_OFFS
+from mad_mm.experiments.manifest import CUT_OFFS
 from mad_mm.experiments.paired import paired_difference
 from mad_mm.experiments.study import Study
 from mad_mm.experiments.tables import Table, branches_table, scores_table

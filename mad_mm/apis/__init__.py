@@ -1,23 +1,18 @@
 """One short function for each command. The command line and other programs call these."""
 
-from mad_mm.apis.checking import check
-from mad_mm.apis.demos import demo
-from mad_mm.apis.exporting import export
-from mad_mm.apis.predicting import predict
-from mad_mm.apis.starting import init, parse_label_map
-from mad_mm.apis.testing import test
-from mad_mm.apis.training import train
-from mad_mm.config import load_config, parse_options
+from mad_mm.lazy import names_in, on_first_use
 
-__all__ = [
-    'check',
-    'demo',
-    'export',
-    'init',
-    'load_config',
-    'parse_label_map',
-    'parse_options',
-    'predict',
-    'test',
-    'train',
-]
+HOMES = {
+    '.checking': 'check',
+    '.demos': 'demo',
+    '.exporting': 'export',
+    '.predicting': 'predict',
+    '.scoring': 'score',
+    '.starting': 'init',
+    '.testing': 'test',
+    '.training': 'train',
+    'mad_mm.config': 'load_config parse_options',
+    'mad_mm.datasets.segmentation.labels': 'parse_label_map',
+}
+__all__ = names_in(HOMES)
+__getattr__ = on_first_use(__name__, HOMES)

@@ -11,9 +11,10 @@ from mad_mm.config.starter import starter_text
 from mad_mm.console import say, shown
 from mad_mm.evaluation.table import headline_table
 from mad_mm.files import absolute, write_text
+from mad_mm.inference.finding import scored_checkpoint
 from mad_mm.inference.trained import TrainedModel, sample_sheet
 from mad_mm.outputs import free_name, is_our_picture, save_picture
-from mad_mm.runs.folder import locked, scored_checkpoint
+from mad_mm.runs.folder import locked
 from mad_mm.runs.quiet import quietly
 from mad_mm.tasks import task_named
 from mad_mm.tasks.base import Request

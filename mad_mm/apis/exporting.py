@@ -4,28 +4,36 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from mad_mm.config.edits import edited
 from mad_mm.config.reading import ConfigLike, read_config
+from mad_mm.config.testing import with_scale
+from mad_mm.errors import UserError
 from mad_mm.inference.export import write_export
+from mad_mm.inference.finding import folder_of, is_checkpoint, located
 from mad_mm.runs.quiet import quietly
+from mad_mm.tasks import task_of
 
 
 @quietly()
 def export(
     config: ConfigLike,
-    checkpoint: str | Path,
-    out: str | Path,
+    checkpoint: str | Path | None = None,
+    out: str | Path | None = None,
     *,
     onnx: bool = False,
+    scale: float | None = None,
     size: Sequence[int] | None = None,
     cfg_options: Mapping[str, Any] | None = None,
 ) -> list[Path]:
     """Write a plain config and checkpoint, with no trace of MAD or any other training method.
 
     Args:
-        config: The config that the model was trained with.
-        checkpoint: Its weights.
+        config: A work folder, or the config that the model was trained with.
+        checkpoint: Its weights. A folder's default is the checkpoint that was scored.
         out: The folder for ``model.py`` and ``model.pth``.
-        onnx: Adds ``model.onnx``, from preprocessed inputs to logits.
+        onnx: Adds ``model.onnx``, from preprocessed inputs to logits. A model of images also
+            gets ``pipeline.onnx``, from raw pixels to labels.
+        scale: Has the export take each image as a scene, which it scales by this factor.
         size: The height and width at which that is traced. It holds if the network fixes its size.
         cfg_options: Settings by their dotted names. They are applied last.
 
@@ -33,8 +41,15 @@ def export(
         The files that were written.
 
     Example:
-        >>> [path.name for path in export('reviews.py', 'run/iter_20.pth', 'plain')]
+        >>> [path.name for path in export('run/', out='plain')]
         ['model.py', 'model.pth']
     """
+    if out is None and folder_of(config) and not is_checkpoint(checkpoint):
+        checkpoint, out = None, checkpoint
+    if out is None:
+        raise UserError('The export has nowhere to go.\nPass --out DIR.')
+    config, checkpoint = located(config, checkpoint)
     config = read_config(config, cfg_options)
+    task_of(config).refuse_other_flags(scale=scale)
+    config = edited(config, with_scale(scale) if scale is not None else None)
     return write_export(config, checkpoint, Path(out), onnx=onnx, size=size)

@@ -7,15 +7,15 @@ from typing import Any
 
 from mad_mm.config.reading import look_for_modules_beside
 from mad_mm.config.starter import starter_text
-from mad_mm.console import say
+from mad_mm.console import hushed, say
+from mad_mm.datasets.segmentation.labels import parse_label_map  # noqa: F401  (It was here first.)
 from mad_mm.errors import UserError
 from mad_mm.files import write_text
-from mad_mm.runs.quiet import quietly
 from mad_mm.tasks import task_named
 from mad_mm.tasks.base import RECIPES, USUAL_MODEL, Place, Request, Task
 
 
-@quietly()
+@hushed()
 def init(
     config: Place,
     *,
@@ -98,22 +98,3 @@ def init(
     write_text(path, starter_text(task_named(task), request))
     say(f'Wrote {path}. Next:\n  mad-mm check {path}\n  mad-mm train {path}')
     return path
-
-
-def parse_label_map(text: str) -> dict[int | str, str | None]:
-    """Read the text of ``--label-map``.
-
-    Args:
-        text: Pairs of a value and its class. One with no class is ignored. A value is an id, a
-            range such as ``1..9``, a ``#rrggbb`` colour, or the label of a shape.
-
-    Example:
-        >>> parse_label_map('0=ground,255=disc,128=')
-        {0: 'ground', 255: 'disc', 128: None}
-    """
-    pairs = [[side.strip() for side in item.split('=', 1)] for item in text.split(',')]
-    if any(len(pair) < 2 for pair in pairs) or len(dict(pairs)) < len(pairs):
-        raise UserError(f'--label-map {text!r} must be VALUE=CLASS,..., with each value once.')
-    return {
-        int(key) if key.removeprefix('-').isdecimal() else key: name or None for key, name in pairs
-    }

@@ -7,9 +7,11 @@ from typing import Any
 from mad_mm.config.edits import edited, with_options
 from mad_mm.config.flags import flags_among, load_config
 from mad_mm.config.reading import ConfigLike
-from mad_mm.config.testing import with_masks_saved, with_painting, with_tta
+from mad_mm.config.testing import with_masks_saved, with_painting, with_scale, with_tta
 from mad_mm.config.validation import check_outside_data, validate
+from mad_mm.datasets.configs import all_datasets
 from mad_mm.errors import UserError
+from mad_mm.inference.finding import folder_of, located
 from mad_mm.runs.distributed import join_processes, process_count
 from mad_mm.runs.quiet import quietly
 from mad_mm.runs.running import run_test
@@ -19,8 +21,9 @@ from mad_mm.tasks import task_of
 @quietly()
 def test(
     config: ConfigLike,
-    checkpoint: str | Path,
+    checkpoint: str | Path | None = None,
     *,
+    scale: float | None = None,
     tta: bool = False,
     out: str | Path | None = None,
     show: bool = False,
@@ -45,8 +48,9 @@ def test(
     """Score a checkpoint on every domain.
 
     Args:
-        config: A config file or object, or a shipped one's name, such as ``'mad/dsu_gta2city'``.
-        checkpoint: A file that training with this config wrote.
+        config: A work folder, a config file or object, or a shipped config's name.
+        checkpoint: A file that training with this config wrote. A folder's is the one it scored.
+        scale: Takes each image as a scene: it is scaled by this factor, and predicted in tiles.
         tta: Averages the predictions over the config's ``tta_pipeline``.
         out: A folder for each predicted mask.
         show: Shows each painted prediction in a window.
@@ -63,20 +67,23 @@ def test(
         What the results file holds.
 
     Example:
-        >>> test('reviews.py', 'run/iter_20.pth')['domains']['away']['accuracy'] > 50
+        >>> test('run/')['domains']['away']['accuracy'] > 50
         True
     """
     process_count(launcher)
+    work_dir = work_dir or folder_of(config)
+    config, checkpoint = located(config, checkpoint)
     config = load_config(config, **flags_among(locals()))
-    if not config.get('test_dataloader'):
+    if not all_datasets(config) or not config.get('test_dataloader'):
         raise UserError(f'{config.filename}: has no test_dataloader.\nAdd one to score on.')
-    task_of(config).refuse_other_flags(tta=tta, out=out, show=show, show_dir=show_dir)
+    task_of(config).refuse_other_flags(scale=scale, tta=tta, out=out, show=show, show_dir=show_dir)
     config = edited(
         config,
         with_options({'load_from': str(checkpoint), 'resume': False}),
         with_masks_saved(out) if out else None,
         with_painting(show, show_dir, wait_time) if show or show_dir else None,
         with_tta() if tta or 'module' in config.model else None,
+        with_scale(scale) if scale is not None else None,
     )
     check_outside_data(config, config.work_dir, '--work-dir')
     if show_dir:

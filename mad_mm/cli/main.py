@@ -1,7 +1,6 @@
 """The ``mad-mm`` command: dispatch, and exit statuses."""
 
 import gc
-import importlib
 import io
 import os
 import signal
@@ -9,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from mad_mm import apis, experiments
 from mad_mm.cli.parser import build_parser
 from mad_mm.doctor import doctor
 from mad_mm.errors import Interrupted, UserError
@@ -43,7 +43,7 @@ def _run(command: str, arguments: dict[str, Any]) -> int:
     if command == 'doctor':
         return 0 if doctor() else 2
     try:
-        from mad_mm import apis
+        function = getattr(apis if command in apis.__all__ else experiments, command)
     except Exception as error:  # A broken stack can raise anything.
         raise UserError(
             f'PyTorch or MMSegmentation cannot be imported: {error}\n'
@@ -58,6 +58,5 @@ def _run(command: str, arguments: dict[str, Any]) -> int:
         arguments[name] = dict(arguments[name])
     if 'label_maps' in arguments:
         arguments['label_maps'] = {k: apis.parse_label_map(v) for k, v in arguments['label_maps']}
-    module = apis if command in apis.__all__ else importlib.import_module('mad_mm.experiments')
-    getattr(module, command)(**arguments)
+    function(**arguments)
     return 0

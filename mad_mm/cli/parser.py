@@ -9,13 +9,30 @@ from mad_mm import __version__
 _REPEATED: dict[str, Any] = dict(action='append', default=[])
 
 
+class _Command(ArgumentParser):
+    """Takes flags between its positional arguments, though some of those are optional."""
+
+    _parsing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self._parsing:  # Intermixed parsing calls this method twice.
+            return super().parse_known_args(args, namespace)
+        self._parsing = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._parsing = False
+
+
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog='mad-mm', description='Train on one domain and score on others, with or without MAD.'
     )
     parser.add_argument('--version', action='version', version=f'mad-mm {__version__}')
-    commands = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
-    basics = _demo, _doctor, _init, _check, _train, _test, _predict, _export
+    commands = parser.add_subparsers(
+        dest='command', required=True, metavar='COMMAND', parser_class=_Command
+    )
+    basics = _demo, _doctor, _init, _check, _train, _test, _predict, _export, _score
     for define in (*basics, _sweep, _compare, _report):
         summary = define.__doc__
         define(commands.add_parser(define.__name__[1:], help=summary, description=summary))
@@ -111,6 +128,7 @@ def _test(parser: ArgumentParser) -> None:
     _config(parser, checkpoint=True)
     _run(parser)
     parser.add_argument('--out', metavar='DIR', help='save each predicted mask')
+    _scale(parser)
     parser.add_argument('--tta', action='store_true', help='test-time augmentation')
     parser.add_argument('--show', action='store_true', help='show predictions in a window')
     parser.add_argument('--show-dir', metavar='DIR', help='save painted predictions')
@@ -121,10 +139,12 @@ def _test(parser: ArgumentParser) -> None:
 def _predict(parser: ArgumentParser) -> None:
     """Write masks or classes for unlabelled inputs."""
     _config(parser, checkpoint=True)
-    parser.add_argument('inputs', nargs='*', metavar='INPUT', help='a file or a folder')
+    parser.add_argument('inputs', nargs='*', metavar='INPUT', help='a file, a video or a folder')
     parser.add_argument('--out', metavar='DIR', help='without it, classes are printed')
     parser.add_argument('--text', dest='texts', metavar='TEXT', help='a raw text', **_REPEATED)
     _reading(parser)
+    _scale(parser)
+    parser.add_argument('--confidence', action='store_true', help='also write confidence maps')
     parser.add_argument('--label-ids', action='store_true', help="write Cityscapes' label ids")
     _limit(parser)
 
@@ -133,10 +153,20 @@ def _export(parser: ArgumentParser) -> None:
     """Write a plain config and checkpoint, with no trace of MAD."""
     _config(parser, checkpoint=True)
     parser.add_argument('--out', required=True, metavar='DIR')
-    parser.add_argument('--onnx', action='store_true', help='add an ONNX model')
+    parser.add_argument('--onnx', action='store_true', help='add model.onnx and pipeline.onnx')
+    _scale(parser)
     parser.add_argument(
         '--size', type=int, nargs=2, metavar=('H', 'W'), help='its input, where that must be fixed'
     )
+
+
+def _score(parser: ArgumentParser) -> None:
+    """Score any tool's masks against their labels."""
+    parser.add_argument('predictions', help='a folder of predicted masks')
+    parser.add_argument('labels', help="a folder of true masks, a domain's folder or a COCO file")
+    parser.add_argument('--out', metavar='DIR', help='where results.json goes')
+    _labels(parser)
+    _faults(parser)
 
 
 def _sweep(parser: ArgumentParser) -> None:
@@ -154,8 +184,8 @@ def _compare(parser: ArgumentParser) -> None:
 
 
 def _report(parser: ArgumentParser) -> None:
-    """Write a sweep's tables, verdicts and plots into its folder."""
-    parser.add_argument('folder', metavar='DIR')
+    """Write a run's page, or a sweep's tables, verdicts and plots, into its folder."""
+    parser.add_argument('folder', metavar='DIR', help="a work folder, or a sweep's")
     parser.add_argument(
         '--baseline', metavar='NAME', help="default: each method's twin, or the first"
     )
@@ -193,10 +223,16 @@ def _pace(parser: ArgumentParser) -> None:
 
 
 def _config(parser: ArgumentParser, *, checkpoint: bool = False) -> None:
-    parser.add_argument('config', help='a config file, or a name such as mad/dsu_gta2city')
+    text = 'a config file, or a name such as mad/dsu_gta2city'
+    parser.add_argument('config', help='a work folder, an export, ' * checkpoint + text)
     if checkpoint:
-        parser.add_argument('checkpoint')
+        parser.add_argument('checkpoint', nargs='?', help='default: the one that the folder scored')
     _options(parser)
+
+
+def _scale(parser: ArgumentParser) -> None:
+    text = 'take images as scenes: scale them by this, and predict in tiles'
+    parser.add_argument('--scale', type=float, metavar='FACTOR', help=text)
 
 
 def _options(parser: ArgumentParser) -> None:

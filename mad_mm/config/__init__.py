@@ -1,16 +1,12 @@
 """A config flows one way: it is read, the flags are applied as edits, and it is validated."""
 
-from mad_mm.config.edits import edit, edited
-from mad_mm.config.flags import load_config
-from mad_mm.config.reading import ConfigLike, parse_options, read_config
-from mad_mm.config.validation import validate
+from mad_mm.lazy import names_in, on_first_use
 
-__all__ = [
-    'ConfigLike',
-    'edit',
-    'edited',
-    'load_config',
-    'parse_options',
-    'read_config',
-    'validate',
-]
+HOMES = {
+    '.edits': 'edit edited',
+    '.flags': 'load_config',
+    '.reading': 'ConfigLike parse_options read_config',
+    '.validation': 'validate',
+}
+__all__ = names_in(HOMES)
+__getattr__ = on_first_use(__name__, HOMES)

@@ -8,10 +8,10 @@ from typing import Any, Concatenate, ParamSpec
 import torch
 from mmengine import Config
 
+from mad_mm.components import type_name
 from mad_mm.config.reading import copied
 from mad_mm.errors import UserError, blame_config
 from mad_mm.methods.base import METHODS
-from mad_mm.registry import type_name
 
 Edit = Callable[[Config], Config]
 _Arguments = ParamSpec('_Arguments')

@@ -4,14 +4,21 @@ from typing import Any
 
 from mmengine import Config
 
+from mad_mm.components import model_class, type_name
 from mad_mm.config.reading import VerbatimConfig
 from mad_mm.datasets.configs import inference_pipeline, uses_our_loaders
 from mad_mm.methods.mad import MAD_OPTIONS
 from mad_mm.models.mad_head import plain_head
 from mad_mm.models.segmentor import Segmentor
-from mad_mm.registry import model_class, type_name
 
-_KEPT = ('default_scope', 'custom_imports', 'visualizer', 'tta_model', 'tta_pipeline')
+_KEPT = (
+    'default_scope',
+    'custom_imports',
+    'visualizer',
+    'tta_model',
+    'tta_pipeline',
+    'source_images',
+)
 _TESTING = ('test_dataloader', 'test_cfg', 'test_evaluator')
 _LOADER_OPTIONS = ('color_type', 'imdecode_backend')
 _TRAINING_ONLY = ('pretrained', 'objective', 'bf16')

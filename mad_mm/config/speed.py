@@ -5,12 +5,11 @@ import importlib.util
 import torch
 from mmengine import Config
 
+from mad_mm.components import all_heads, model_class, type_name
 from mad_mm.config.edits import edit
 from mad_mm.errors import UserError
-from mad_mm.models.configs import all_heads
 from mad_mm.models.foundation.base import FoundationModel
 from mad_mm.models.fused_head import FusedHeadMixin
-from mad_mm.registry import model_class, type_name
 
 
 @edit

@@ -1,13 +1,17 @@
-"""Config edits for the flags of ``test``."""
+"""Config edits for the flags of ``test`` and ``predict``."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from mmengine import Config
 
+from mad_mm.components import type_name
 from mad_mm.config.edits import edit
 from mad_mm.datasets.configs import inference_pipeline, leaves, uses_our_loaders
+from mad_mm.datasets.scale import resizing_step
 from mad_mm.errors import UserError
-from mad_mm.registry import type_name
+
+_LARGEST_SCALE, _LARGEST_WINDOW = 8, 512
 
 
 @edit
@@ -49,3 +53,41 @@ def with_painting(config: Config, show: bool, show_dir: str | Path | None, wait:
     config.visualizer.setdefault('vis_backends', [dict(type='LocalVisBackend')])
     if show_dir:
         config.visualizer.save_dir = str(show_dir)
+
+
+@edit
+def with_scale(config: Config, factor: float) -> None:
+    """Take every image as a scene: scale it by this factor, and predict it in blended windows."""
+    if not 0 < factor <= _LARGEST_SCALE:
+        raise UserError(f'--scale must be above 0 and at most {_LARGEST_SCALE}, not {factor:g}.')
+    if 'module' in config.model:
+        raise UserError('--scale does not go with test-time augmentation.\nLeave one of them out.')
+    resize = resizing_step(inference_pipeline(config))
+    filters = {key: resize[key] for key in ('backend', 'interpolation') if key in resize}
+    if type_name(resize) == 'SmoothResize':
+        filters['backend'] = 'pillow'
+    step = dict(type='Resize', scale_factor=float(factor), keep_ratio=True, **filters)
+    first, *others = inference_pipeline(config, annotations=True)
+    others = [one for one in others if 'Resize' not in type_name(one)]
+    config.test_pipeline = [first, *[step] * (factor != 1), *others]
+    scored = (config.get('test_dataloader') or {}).get('dataset') or {}
+    for dataset in [scored, *leaves(scored)]:
+        dataset.pop('own_pipeline', None)
+        if 'pipeline' in dataset:
+            dataset['pipeline'] = config.test_pipeline
+    windows = dict(config.model.get('test_cfg') or {})
+    if windows.get('mode') != 'slide':
+        window = tuple(min(2 * side, max(side, _LARGEST_WINDOW)) for side in _crop(config))
+        windows = dict(
+            mode='slide', crop_size=window, stride=tuple(3 * n // 4 or 1 for n in window)
+        )
+    config.model.test_cfg = dict(windows, blend=True)
+
+
+def _crop(config: Config) -> Sequence[int]:
+    """Return the height and width of what training saw, as far as the config tells."""
+    steps = [s for one in leaves(config.get('train_dataloader')) for s in one.get('pipeline', ())]
+    steps += [inner for step in steps for inner in step.get('transforms', ())]
+    crops = [step['crop_size'] for step in steps if isinstance(step, dict) and 'crop_size' in step]
+    crop = next(iter(crops), None) or (config.model.get('data_preprocessor') or {}).get('size')
+    return [crop] * 2 if isinstance(crop, int) else crop or (256, 256)

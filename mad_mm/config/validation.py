@@ -7,15 +7,14 @@ from typing import Any
 from mmengine import Config
 from mmengine.registry import DATASETS, OPTIMIZERS
 
+from mad_mm.components import all_heads, main_head, model_class, type_name
 from mad_mm.datasets.configs import data_places, leaves
 from mad_mm.datasets.domains import parts_of
 from mad_mm.datasets.segmentation.stock import inspectable, refuse_if_empty
 from mad_mm.errors import UserError, blame_config
 from mad_mm.evaluation.iou import mask_path
-from mad_mm.models.configs import all_heads, main_head
 from mad_mm.models.fused_head import FusedHeadMixin
 from mad_mm.outputs import is_our_picture, refuse_among_inputs, refuse_foreign
-from mad_mm.registry import model_class, type_name
 from mad_mm.tasks import task_of
 
 _ENDLESS_SAMPLERS = ('InfiniteSampler', 'ClassBalancedSampler', 'RareClassSampler')

@@ -1,7 +1,7 @@
 """A reader as a dataset: its samples in order, through a pipeline."""
 
 import hashlib
-from typing import Any, ClassVar
+from typing import Any
 
 from mmengine.dataset import BaseDataset
 
@@ -13,13 +13,7 @@ __all__ = ['DomainDataset', 'checked_classes', 'default_data_root', 'tag']
 
 
 class DomainDataset(Reader, BaseDataset):
-    """One domain. A subclass lists its samples and says how to inspect one, as a ``Reader`` does.
-
-    ``PARTS`` gives the arguments that select a known dataset's training part, its validation part
-    if it has one, and the parts that are scored when it is a target.
-    """
-
-    PARTS: ClassVar[dict[str, list[dict[str, Any]]]] = {}
+    """One domain. A subclass lists its samples and inspects one, as a ``Reader`` does."""
 
     def __init__(
         self,

@@ -9,12 +9,19 @@ from typing import Any
 from mmengine import Config
 from mmengine.registry import DATASETS
 
-from mad_mm.datasets.domains import reader_of
+from mad_mm.components import type_name
+from mad_mm.datasets.readers import Reader
 from mad_mm.errors import UserError
-from mad_mm.registry import type_name
 
 LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
 _SPLIT = re.compile(r'(?<![a-z])(train(ing|val)?|val(id(ation)?)?|test(ing)?|dev|eval)(?![a-z])')
+
+
+def reader_of(config: dict[str, Any]) -> Any:
+    """Return the class that a dataset config names, if it is one of our readers or a subclass."""
+    with DATASETS.switch_scope_and_registry(config.get('_scope_')) as registry:
+        kind = registry.get(config['type']) if isinstance(config['type'], str) else config['type']
+    return kind if isinstance(kind, type) and issubclass(kind, Reader) else None
 
 
 def leaves(config: Any) -> list[Any]:

@@ -6,9 +6,11 @@ from typing import Any
 from mmengine.registry import DATASETS as ANY_DATASET
 from torch.utils.data import ConcatDataset
 
+from mad_mm.components import type_name
 from mad_mm.datasets.base import DomainDataset, tag
+from mad_mm.datasets.configs import reader_of
 from mad_mm.errors import UserError
-from mad_mm.registry import DATASETS, type_name
+from mad_mm.registry import DATASETS
 
 
 @DATASETS.register_module()
@@ -50,8 +52,8 @@ class Domains(ConcatDataset):
             raise UserError(f"Domains share a name: {names}.\nGive each its own domain='...'.")
         if len({tuple(domain['classes']) for domain in self.domains}) > 1:
             raise UserError(f'{names} differ in their classes.\nGive each the same class list.')
-        self._names = [
-            name for name, one in zip(names, built, strict=True) for _ in range(len(one))
+        self._places = [
+            (name, n) for name, one in zip(names, built, strict=True) for n in range(len(one))
         ]
 
     @property
@@ -61,7 +63,8 @@ class Domains(ConcatDataset):
         return {**shared, 'domains': self.domains}
 
     def __getitem__(self, index: int) -> Any:
-        return tag(super().__getitem__(index), domain=self._names[index])
+        name, position = self._places[index]
+        return tag(super().__getitem__(index), domain=name, position=position)
 
 
 def parts_of(dataset: Any) -> list[Any]:
@@ -76,34 +79,18 @@ def absent_from_all(metainfos: Iterable[dict[str, Any]]) -> list[str]:
     return [name for name in lists[0] if all(name in other for other in lists)]
 
 
-def reader_of(config: dict[str, Any]) -> type[DomainDataset] | None:
-    """Return the class that a dataset config names, if it is one of our readers or a subclass."""
-    with ANY_DATASET.switch_scope_and_registry(config.get('_scope_')) as registry:
-        kind = registry.get(config['type']) if isinstance(config['type'], str) else config['type']
-    return kind if isinstance(kind, type) and issubclass(kind, DomainDataset) else None
-
-
 def known_domains() -> dict[str, type[DomainDataset]]:
     """Return the reader of each segmentation dataset that a flag can name."""
+    DATASETS.import_from_location()
     readers = [reader for reader in DATASETS.module_dict.values() if getattr(reader, 'FOLDER', '')]
     readers = [reader for reader in readers if not reader.TAKE_TURNS]
     return {name: reader for reader in readers for name in (reader.FOLDER, *reader.DOMAINS)}
 
 
 def domain_configs(name: str, part: str) -> list[dict[str, Any]]:
-    """Return the configs of a known domain's ``'train'``, ``'val'`` or ``'test'`` part.
-
-    As a target, a dataset's own name stands for all of its domains.
-    """
+    """Return the configs of a known domain's ``'train'``, ``'val'`` or ``'test'`` part."""
     readers = known_domains()
     if name not in readers:
         raise UserError(f'{name} is no known domain.\nChoose from {", ".join(sorted(readers))}.')
-    reader = readers[name]
-    names = [name] if name in reader.DOMAINS else reader.DOMAINS
-    if len(names) > 1 and part != 'test':
-        raise UserError(f'{name} has several domains.\nTrain on one of {", ".join(names)}.')
-    return [
-        dict(type=f'mad_mm.{reader.__name__}', **domain, **options)
-        for domain in [{'domain': one} for one in names] or [{}]
-        for options in reader.PARTS.get(part, [])
-    ]
+    kind = f'mad_mm.{readers[name].__name__}'
+    return [dict(type=kind, **options) for options in readers[name].parts(name, part)]

@@ -17,7 +17,8 @@ class Reader:
     A known dataset names its ``FOLDER`` under the data root, and says where to get it in
     ``ORIGIN``. A dataset of several ``DOMAINS`` reads the one that ``domain`` names, and they may
     ``TAKE_TURNS`` as the source. ``TASK`` names the task that its samples are for. ``IN_MEMORY``
-    says that listing reads them.
+    says that listing reads them. ``PARTS`` gives the arguments that select a known dataset's
+    training part, its validation part if it has one, and the parts that are scored as a target.
 
     Args:
         pipeline: The steps that will load a sample. If the first is ``LoadBands``, images are
@@ -31,6 +32,7 @@ class Reader:
     DOMAINS: ClassVar[tuple[str, ...]] = ()
     LAYOUT: ClassVar[str] = ''
     ORIGIN: ClassVar[str] = ''
+    PARTS: ClassVar[dict[str, list[dict[str, Any]]]] = {}
 
     def __init__(
         self,
@@ -53,6 +55,18 @@ class Reader:
         first = next(iter(pipeline or ()), None)
         whole = isinstance(first, dict) and str(first['type']).endswith('LoadBands')
         self.bands: int | None = first['bands'] if whole else None  # type: ignore[index]
+
+    @classmethod
+    def parts(cls, name: str, part: str) -> list[dict[str, Any]]:
+        """Return the options of a known domain's ``'train'``, ``'val'`` or ``'test'`` part.
+
+        As a target, a dataset's own name stands for all of its domains.
+        """
+        names = [name] if name in cls.DOMAINS else cls.DOMAINS
+        if len(names) > 1 and part != 'test':
+            raise UserError(f'{name} has several domains.\nTrain on one of {", ".join(names)}.')
+        domains = [{'domain': one} for one in names] or [{}]
+        return [{**domain, **options} for domain in domains for options in cls.PARTS.get(part, [])]
 
     def is_present(self) -> bool:
         """Tell whether anything of this domain is on disk."""

@@ -10,11 +10,12 @@ from mmcv import rescale_size
 from mmcv.transforms import BaseTransform
 from mmseg.datasets.transforms import Resize
 
+from mad_mm.components import type_name
 from mad_mm.datasets.segmentation.labels import needs_resizing, read_label
 from mad_mm.errors import UserError
 from mad_mm.formats import read_bands, read_image
 from mad_mm.formats.base import MAX_MEGAPIXELS
-from mad_mm.registry import TRANSFORMS, type_name
+from mad_mm.registry import TRANSFORMS
 
 
 @TRANSFORMS.register_module()

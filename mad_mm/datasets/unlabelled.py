@@ -1,9 +1,11 @@
 """The files that ``predict`` is given, each under a name of its own."""
 
+import itertools
 import os
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from mad_mm.datasets.listing import normal, split_extension, walk
 from mad_mm.errors import UserError
@@ -11,6 +13,8 @@ from mad_mm.files import absolute
 from mad_mm.formats.base import CloudFormat
 from mad_mm.formats.meshes import Mesh
 from mad_mm.formats.xyz import TextCloud
+
+T = TypeVar('T')
 
 
 def named_files(inputs: Sequence[str | Path], extensions: Collection[str]) -> dict[str, str]:
@@ -60,3 +64,10 @@ def cloud_suffixes(places: Sequence[Path]) -> list[str]:
         if found - lesser:
             return [suffix for suffix in known if suffix not in lesser]
     return known
+
+
+def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Yield lists of ``size`` items, and then any that are left."""
+    rest = iter(items)
+    while batch := list(itertools.islice(rest, size)):
+        yield batch

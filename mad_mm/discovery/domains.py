@@ -110,12 +110,18 @@ class Domain:
         """Return every pair, whatever its classes."""
         return self.reader(self.options(), ['not', 'known'], bands).list_samples()[0]
 
-    def map_labels(self, given: Table | None, classes: Sequence[str], bands: int | None) -> None:
-        """Take the user's label map, or else work one out."""
+    def map_labels(
+        self,
+        given: Table | None,
+        classes: Sequence[str],
+        bands: int | None,
+        named: Path | None = None,
+    ) -> None:
+        """Take the user's label map, or else work one out. Messages use the place ``named``."""
         samples = self.samples(bands)
         if given and is_drawing(samples[0]['seg_map_path']):
             given = {'background': classes[0], **{name: name for name in classes}, **given}
-        table = given or label_map_for(self.root, samples, classes, self.max_megapixels)
+        table = given or label_map_for(named or self.root, samples, classes, self.max_megapixels)
         self.common['label_map'] = table
 
 
@@ -126,6 +132,11 @@ def bands_of(headers: Sequence[Header]) -> int | None:
     bands, kinds = max(h.bands for h in headers), sorted({header.dtype for header in headers})
     say(f'  The images have {bands} band(s) of {" or ".join(kinds)}, and all are read in full.')
     return bands
+
+
+def common_type(headers: Sequence[Header]) -> str:
+    """Return the type that holds the values of all these images."""
+    return np.result_type(*{header.dtype for header in headers}).name
 
 
 def _pages(mask: str, max_megapixels: float) -> int:

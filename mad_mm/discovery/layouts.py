@@ -83,6 +83,12 @@ def find_layout(
     return None
 
 
+def given_layout(images: list[File], masks: list[File], max_megapixels: float) -> list[Layout]:
+    """Return each way in which files that are known to be images and masks pair."""
+    readings = _readings(images, masks, max_megapixels, told=True)
+    return [_layout(one, [*images, *masks], []) for one in readings]
+
+
 def files_below(folder: Path, root: Path) -> list[File]:
     """Return the images, masks and JSON files in a folder, named from ``root``."""
     start = Path(os.path.relpath(folder, root))
@@ -115,7 +121,9 @@ def _readings(
         own, pairs = rule.side(1), set(rule.pairs.values())
         repeats = (
             pairs == set(other.pairs.values())
-            or (len(other.pairs) > len(pairs) and 2 * len(own & other.side(1)) >= len(own))
+            or (
+                len(other.pairs) > len(pairs) and 2 * len(matching(other.masks, [*own])) >= len(own)
+            )
             for other in kept
         )
         if not any(repeats) and pairs_masks(rule, max_megapixels, told=told):

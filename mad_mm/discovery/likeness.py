@@ -44,6 +44,13 @@ def pairs_masks(rule: Rule, max_megapixels: float, *, told: bool = False) -> boo
     return median(votes) >= 0.5
 
 
+def pairs_pictures(rule: Rule, max_megapixels: float) -> bool:
+    """Tell whether a rule's images are pictures, and not a further set of masks."""
+    image = next(iter(rule.pairs.values()))[0].path
+    values, flat, _ = _texture(image, max_megapixels, stamp(image))
+    return values > 256 or flat <= 0.6
+
+
 @functools.lru_cache(maxsize=1024)
 def _texture(path: str, max_megapixels: float, _: object) -> tuple[int, float, float]:
     """Return the number of values, the share of pixels like their neighbour, and the entropy."""

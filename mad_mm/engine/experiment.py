@@ -1,8 +1,6 @@
 """What makes a run one experiment, so that resuming can refuse another."""
 
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import Any
 
 from mmengine import Config
 from mmengine.runner import Runner
@@ -10,9 +8,8 @@ from mmengine.runner import Runner
 from mad_mm.checkpoints import to_plain
 from mad_mm.datasets import DomainDataset
 from mad_mm.datasets.digests import content_digest
+from mad_mm.evaluation.protocol import DIGEST, differences, flatten  # noqa: F401  (It was here first.)
 
-DIGEST = '.digest'
-"""Ends the name of a dataset's content digest. Runs of the first release have none."""
 _SECTIONS = (
     'model',
     'train_dataloader',
@@ -77,26 +74,3 @@ def scoring_settings(config: Config) -> dict[str, str]:
         if section != 'model' or '.init_cfg.checkpoint' in name or 'test_cfg.' in name
         if not name.endswith(('._scope_', '.output_dir'))
     }
-
-
-def differences(before: dict[str, str], now: dict[str, str]) -> list[str]:
-    """Name each setting that differs. A digest counts only where both sides have one."""
-    changes = []
-    for name in {**before, **now}:
-        old, new = before.get(name), now.get(name)
-        if old != new and not name.endswith(DIGEST):
-            changes.append(f'{name} was {old or "unset"}, and is now {new or "unset"}')
-        elif old != new and old and new:
-            changes.append(f'the content of {name.removesuffix(DIGEST)} has changed')
-    return changes
-
-
-def flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """Yield each value inside nested dicts and lists, under its dotted name."""
-    if isinstance(value, list | tuple):
-        value = dict(enumerate(value))
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from flatten(f'{name}.{key}', item)
-    elif value is not None:
-        yield name, value

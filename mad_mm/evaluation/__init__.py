@@ -1,8 +1,12 @@
-"""Per-domain metrics."""
+"""Per-domain metrics, their intervals, and the record of a run."""
 
-from mad_mm.evaluation.accuracy import DomainAccuracy
-from mad_mm.evaluation.domain_metric import DomainMetric
-from mad_mm.evaluation.iou import DomainIoU
-from mad_mm.evaluation.table import score_table
+from mad_mm.lazy import names_in, on_first_use
 
-__all__ = ['DomainAccuracy', 'DomainIoU', 'DomainMetric', 'score_table']
+HOMES = {
+    '.accuracy': 'DomainAccuracy',
+    '.domain_metric': 'DomainMetric',
+    '.iou': 'DomainIoU',
+    '.table': 'score_table',
+}
+__all__ = names_in(HOMES)
+__getattr__ = on_first_use(__name__, HOMES)

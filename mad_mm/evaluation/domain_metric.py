@@ -1,4 +1,4 @@
-"""A confusion matrix for each domain, in constant memory and over any number of processes."""
+"""A confusion matrix for each domain, over any number of processes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import numpy as np
 from mmengine.dist import all_gather_object, get_dist_info
 from mmengine.evaluator import BaseMetric
 
+from mad_mm.evaluation.samples import SampleLog, Scored
 from mad_mm.evaluation.scores import SCORES
 
 
@@ -24,11 +25,20 @@ class DomainMetric(BaseMetric):
         self.report: dict[str, dict[str, Any]] = {}
         self.source: dict[str, Any] | None = None
         """The metainfo of the dataset that the model was trained on, where it is known."""
+        self.by_sample = False
+        """Whether to keep ``logs`` of each domain's samples, and so give intervals."""
+        self.logs: dict[str, SampleLog] = {}
         self._reset()
 
     def count(self, sample: dict[str, Any]) -> tuple[Any, Any]:
         """Return an index into the K×K confusion matrix, and what one sample adds there."""
         raise NotImplementedError
+
+    def described(
+        self, sample: dict[str, Any], counted: Any, domain: dict[str, Any]
+    ) -> Scored | None:
+        """Return what to keep of a sample, given what ``count`` has returned for it."""
+        return None
 
     def score(self, confusion: np.ndarray, domain: dict[str, Any]) -> dict[str, Any]:
         """Return the scores of the domain with this metainfo."""
@@ -42,6 +52,7 @@ class DomainMetric(BaseMetric):
     def _reset(self) -> None:
         self._counts: dict[str, Any] = {}
         self._samples: Counter[str] = Counter()
+        self._logs: dict[str, SampleLog] = {}
         self._last: tuple[str, Any, Any] | None = None
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
@@ -50,6 +61,16 @@ class DomainMetric(BaseMetric):
             name = sample['domain'] if several else self.domains[0]['domain']
             self._last = name, *self.count(sample)
             self._add(*self._last)
+            if self.by_sample:
+                self._log(name, sample, self._last[1:])
+
+    def _log(self, name: str, sample: dict[str, Any], counted: Any) -> None:
+        """A sample that is repeated to even out the processes has the same position again."""
+        rank, world_size = get_dist_info()
+        position = sample.get('position', (self._samples.total() - 1) * world_size + rank)
+        domain = next(one for one in self.domains if one['domain'] == name)
+        if described := self.described(sample, counted, domain):
+            self._logs.setdefault(name, SampleLog()).add(position, described)
 
     def _add(self, name: str, index: Any, amount: Any, sign: int = 1) -> None:
         if name not in self._counts:
@@ -63,8 +84,15 @@ class DomainMetric(BaseMetric):
         if self._last and (self._samples.total() - 1) * world_size + rank >= size:
             self._add(*self._last, sign=-1)
         parts = all_gather_object((self._counts, self._samples))
+        self.logs = {}
+        for logs in all_gather_object(self._logs):
+            for name, log in logs.items():
+                for position in filter(size.__gt__, log.samples):
+                    self.logs.setdefault(name, SampleLog()).add(position, log.samples[position])
         self._reset()
         metrics = self.compute_metrics(parts)
+        for name, log in self.logs.items():
+            self.report[name] |= log.resample(name, self.report[name], self.dataset_meta['classes'])
         return {f'{self.prefix}/{k}': v for k, v in metrics.items()} if self.prefix else metrics
 
     def compute_metrics(self, results: list[Any]) -> dict[str, float]:

@@ -10,11 +10,15 @@ from PIL import Image
 
 from mad_mm.datasets.domains import absent_from_all
 from mad_mm.datasets.listing import split_extension
+from mad_mm.datasets.segmentation.labels import IGNORE
 from mad_mm.errors import UserError
 from mad_mm.evaluation.domain_metric import DomainMetric
-from mad_mm.evaluation.scores import MMSEG_SCORES, segmentation_scores
+from mad_mm.evaluation.samples import Scored, of_masks, shrunk
+from mad_mm.evaluation.scores import MMSEG_SCORES, coarse_classes, segmentation_scores
 from mad_mm.outputs import save_picture
 from mad_mm.registry import METRICS
+
+_CHUNK = 2**21  # Pixels that are counted at a time.
 
 
 @METRICS.register_module()
@@ -60,7 +64,18 @@ class DomainIoU(DomainMetric):
             )
         if self.output_dir:
             self._write(sample, prediction.reshape(label.shape[-2:]))
-        label, prediction = label.flatten().long(), prediction.flatten().long()
+        confusion = torch.zeros(size * size + 1, dtype=torch.long, device=label.device)
+        for pair in zip(
+            label.flatten().split(_CHUNK), prediction.flatten().split(_CHUNK), strict=True
+        ):
+            confusion += self._pairs(path, *pair, size).bincount(minlength=size * size + 1)
+        return ..., confusion[:-1].view(size, size).cpu().numpy()
+
+    def _pairs(
+        self, path: str, label: torch.Tensor, prediction: torch.Tensor, size: int
+    ) -> torch.Tensor:
+        """Number each pixel by its two classes. An ignored one gets the number after the last."""
+        label, prediction = label.long(), prediction.long()
         ignored = label == self.ignore_index
         for values, what in (
             (label.masked_fill(ignored, 0), 'holds'),
@@ -72,8 +87,16 @@ class DomainIoU(DomainMetric):
                     f'{path}: {what} {low if low < 0 else high}, but the dataset has {size} '
                     "classes.\nMake the dataset's classes, the masks and num_classes agree."
                 )
-        pairs = prediction.add(label, alpha=size).masked_fill_(ignored, size * size)
-        return ..., pairs.bincount(minlength=size * size + 1)[:-1].view(size, size).cpu().numpy()
+        return prediction.add(label, alpha=size).masked_fill_(ignored, size * size)
+
+    def described(self, sample: dict[str, Any], counted: Any, domain: dict[str, Any]) -> Scored:
+        truth, said = (sample[key]['data'] for key in ('gt_sem_seg', 'pred_sem_seg'))
+        truth, said = (shrunk(one.reshape(truth.shape[-2:])).cpu().numpy() for one in (truth, said))
+        masks = np.where(truth == self.ignore_index, IGNORE, truth), said
+        name = sample.get('name') or Path(sample.get('img_path', '')).name
+        coarse = coarse_classes(list(domain['classes']), domain.get('merge', {}))
+        file = sample['img_path'] if 'page' in sample else ''
+        return of_masks(name, file, counted[1], masks, coarse)
 
     def _write(self, sample: dict[str, Any], prediction: torch.Tensor) -> None:
         mask = prediction.byte().cpu().numpy() + int(sample.get('reduce_zero_label', False))

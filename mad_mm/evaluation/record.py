@@ -10,6 +10,14 @@ from mad_mm.errors import UserError
 
 FORMAT = 2
 """The newest format. A file has the lowest that can hold it, so format 1 stays the usual one."""
+SELECTIONS = {
+    'last': 'the last checkpoint',
+    'source_val': 'the best checkpoint on source validation',
+    'oracle': 'an ORACLE checkpoint, chosen on data that is not from the source',
+    'given': 'the given checkpoint',
+    'masks': 'the given masks',
+}
+"""What each kind of ``selection`` has scored."""
 _DENSE_CLASSES = 256
 
 

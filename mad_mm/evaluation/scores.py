@@ -18,6 +18,8 @@ MMSEG_SCORES = dict(
 )
 """The scores that each of MMSeg's ``iou_metrics`` asks for."""
 SCORES = tuple(dict.fromkeys([*HEADLINES, *itertools.chain(*MMSEG_SCORES.values())]))
+INTERVALS = ('interval', 'Dice_interval')
+_CHUNK = 2**18
 
 
 def segmentation_scores(
@@ -35,8 +37,7 @@ def segmentation_scores(
     Predicting any other class still counts against the true one. ``merge`` leads from a class to
     the coarser one that this domain has. ``iou_metrics`` and ``beta`` are MMSeg's.
     """
-    coarse = [classes.index(merge[name]) if name in merge else k for k, name in enumerate(classes)]
-    merging = np.eye(len(classes), dtype=np.int64)[coarse]
+    merging = np.eye(len(classes), dtype=np.int64)[coarse_classes(classes, merge)]
     confusion = merging.T @ confusion @ merging
     trained = {merge.get(name, name) for name in classes if name not in exclude}
     hits = confusion.diagonal().tolist()
@@ -68,6 +69,21 @@ def segmentation_scores(
             200 * hits[1] / (truth[1] + predicted[1]) if truth[1] + predicted[1] else 100.0
         )
     return {**scores, 'per_class': per_class, 'confusion': confusion.tolist()}
+
+
+def coarse_classes(classes: Sequence[str], merge: Mapping[str, str]) -> np.ndarray:
+    """Return the class that each is scored as."""
+    return np.array([classes.index(merge[c]) if c in merge else k for k, c in enumerate(classes)])
+
+
+def confusion_matrix(truth: np.ndarray, prediction: np.ndarray, classes: int) -> np.ndarray:
+    """Count two masks' pixels, a part at a time. A truth that is no class is ignored."""
+    counts, truth, prediction = np.zeros(classes**2, np.int64), truth.ravel(), prediction.ravel()
+    for start in range(0, len(truth), _CHUNK):
+        pairs = truth[start : start + _CHUNK].astype(np.intp) * classes
+        pairs += prediction[start : start + _CHUNK]
+        counts += np.bincount(pairs, minlength=classes**2)[: classes**2]
+    return counts.reshape(classes, classes)
 
 
 def _shares(hits: int, truth: int, predicted: int, harmonic: str) -> dict[str, float]:

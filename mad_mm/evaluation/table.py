@@ -25,13 +25,23 @@ def score_table(results: dict[str, Any]) -> str:
                 *(f'{column[key]:.2f}' for column in columns),
             ]
         )
+        if key in ('mIoU', 'accuracy'):
+            table.add_rows(_interval_row(columns, 'interval'))
     for key in ('Dice', 'Precision', 'Recall') if 'Dice' in columns[0] else ():
         name = results['classes'][1]
         cells = [f'{c[key]:.2f}' if key in c else _per_class(c, name, key) for c in columns]
         table.add_row([f'{name} {key}', *cells])
+        if key == 'Dice':
+            table.add_rows(_interval_row(columns, 'Dice_interval'))
     lines = [table.get_string()]
     if any(len(domain['per_class']) < len(names) for domain in domains.values()):
         lines.append('A dash marks a class that this domain lacks. The means leave it out.')
+    return '\n'.join([*lines, *cautions(results)])
+
+
+def cautions(results: dict[str, Any]) -> list[str]:
+    """Return what a reader of these scores must be told."""
+    domains, lines = results['domains'], []
     if missing := results.get('missing'):
         lines.append(f'Missing, so the benchmark has no mean: {", ".join(missing)}.')
     for name, domain in domains.items():
@@ -45,7 +55,7 @@ def score_table(results: dict[str, Any]) -> str:
             f'of the method.\nTry more --steps or another learning rate{mad}, and look at the '
             'class shares in `mad-mm check`.'
         )
-    return '\n'.join(lines)
+    return lines
 
 
 def headline_table(runs: dict[str, dict[str, Any]]) -> str:
@@ -56,6 +66,11 @@ def headline_table(runs: dict[str, dict[str, Any]]) -> str:
     for name, results in runs.items():
         table.add_row([name, *(f'{domain[key]:.1f}' for domain in results['domains'].values())])
     return table.get_string()
+
+
+def _interval_row(columns: list[dict[str, Any]], key: str) -> list[list[str]]:
+    cells = ['{:.1f} to {:.1f}'.format(*one[key]) if one.get(key) else '' for one in columns]
+    return [['  95% interval', *cells]] * any(cells)
 
 
 def _per_class(column: dict[str, Any], name: str, key: str = 'IoU') -> str:

@@ -1,6 +1,10 @@
 """Sweeps, paired statistics and reports."""
 
-from mad_mm.experiments.reporting import report
-from mad_mm.experiments.sweeping import compare, sweep
+from mad_mm.lazy import names_in, on_first_use
 
-__all__ = ['compare', 'report', 'sweep']
+HOMES = {
+    '.reporting': 'report',
+    '.sweeping': 'compare sweep',
+}
+__all__ = names_in(HOMES)
+__getattr__ = on_first_use(__name__, HOMES)

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from mmengine import Config
 
 from mad_mm.config.reading import read_config
 from mad_mm.config.validation import build_dataset
 from mad_mm.datasets.digests import content_digest
-from mad_mm.engine.experiment import DIGEST, differences, scoring_settings, settings_of
+from mad_mm.engine.experiment import scoring_settings, settings_of
 from mad_mm.errors import UserError, abridge
+from mad_mm.evaluation.protocol import DIGEST, differences, digests_of
 from mad_mm.evaluation.record import read_results
 from mad_mm.experiments.manifest import Cell
 
@@ -76,9 +76,3 @@ def refuse_other_data(folder: Path, cell: Cell, config: Config) -> None:
             f'{folder}: holds runs on other data: {abridge(changes, 3, "; ")}.\n'
             'Put the files back, or pass another --out.'
         )
-
-
-def digests_of(results: dict[str, Any]) -> dict[str, str]:
-    """Return the digest of each dataset that a run has read. The first release stored none."""
-    parts = {'the source': (results.get('training') or {}).get('source', {}), **results['domains']}
-    return {name + DIGEST: part['digest'] for name, part in parts.items() if 'digest' in part}

@@ -12,17 +12,15 @@ from mmengine.registry import DATASETS
 from torch import Tensor
 
 from mad_mm.config import load_config
+from mad_mm.experiments.manifest import CUT_OFFS, FREQUENCY_FILE, SAMPLES_FILE
 from mad_mm.files import write_text
+from mad_mm.inference.finding import scored_checkpoint
 from mad_mm.inference.trained import TrainedModel, sample_sheet, spread
 from mad_mm.methods.acvc import radii
 from mad_mm.nn.losses import head_pooling
 from mad_mm.outputs import save_picture
-from mad_mm.runs.folder import scored_checkpoint
 from mad_mm.runs.quiet import quietly
 
-SAMPLES_FILE, FREQUENCY_FILE = 'samples.jpg', 'frequencies.json'
-CUT_OFFS = (0.02, 0.04, 0.08, 0.16, 0.32)
-"""Radii in the spectrum, as shares of the image's height."""
 _IMAGES_A_DOMAIN = 192
 
 

@@ -18,7 +18,7 @@ from mad_mm.engine.signals import StopRequest
 from mad_mm.errors import Interrupted, UserError
 from mad_mm.experiments.local_job import LocalJob
 from mad_mm.experiments.worker import Run, work
-from mad_mm.runs.folder import last_checkpoint
+from mad_mm.inference.finding import last_checkpoint
 
 
 def run_all(runs: Sequence[Run], folder: Path, jobs: int, slurm: Mapping[str, Any] | None) -> None:

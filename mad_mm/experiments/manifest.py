@@ -11,6 +11,9 @@ from mad_mm.files import write_text
 
 FORMAT = 1
 ERROR_FILE = 'error.txt'
+SAMPLES_FILE, FREQUENCY_FILE = 'samples.jpg', 'frequencies.json'
+CUT_OFFS = (0.02, 0.04, 0.08, 0.16, 0.32)
+"""Radii in the spectrum, as shares of the image's height."""
 
 
 @dataclasses.dataclass
@@ -37,7 +40,8 @@ def read_manifest(folder: Path) -> list[Cell]:
         cells = [Cell(**cell) for cell in content['cells']] if content['format'] <= FORMAT else None
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise UserError(
-            f'{path}: is missing or damaged.\nGive the --out folder of a sweep.'
+            f'{path}: is missing or damaged.\n'
+            'Give the --out folder of a sweep, or the work folder of a finished run.'
         ) from error
     if cells is None:
         raise UserError(f'{path}: has format {content["format"]}.\nUpgrade mad-mm.')

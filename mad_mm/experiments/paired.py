@@ -11,12 +11,16 @@ _MOST_SEEDS = 1000
 
 @dataclasses.dataclass(frozen=True)
 class Difference:
-    """A mean difference over ``seeds`` pairs. One pair, or none, has no interval."""
+    """A mean difference over ``seeds`` pairs. One pair, or none, has no interval.
+
+    ``interval`` covers the seeds, and ``over_samples`` the choice of test samples.
+    """
 
     seeds: int
     mean: float
     interval: tuple[float, float] | None = None
     seeds_needed: int | None = None
+    over_samples: tuple[float, float] | None = None
 
     @property
     def verdict(self) -> str:
@@ -29,10 +33,17 @@ class Difference:
             return f'{self.mean:+.2f}' if self.seeds else '-'
         return '{:+.2f} [{:+.2f}, {:+.2f}]'.format(self.mean, *self.interval)
 
+    def on_other_samples(self) -> str:
+        """Spell the interval over test samples, if there is one."""
+        return '[{:+.2f}, {:+.2f}]'.format(*self.over_samples) if self.over_samples else '-'
+
     def in_words(self) -> str:
         """Give the verdict and, where it is open, about how many seeds would settle it."""
         if self.verdict != 'not resolved':
-            return self.verdict
+            unsure = self.over_samples and self.over_samples[0] <= 0 <= self.over_samples[1]
+            return self.verdict + ' on these test samples, which are too few to say more' * bool(
+                unsure
+            )
         if self.interval is None:
             return 'not resolved: an interval needs two or more paired seeds that differ'
         if self.seeds_needed is None:

@@ -1,25 +1,16 @@
 """The report's plots, each as SVG."""
 
-import io
-import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
 from mad_mm.evaluation.record import confusion_of
-from mad_mm.experiments.inspection import CUT_OFFS
+from mad_mm.experiments.manifest import CUT_OFFS
 from mad_mm.experiments.study import Finished, Study
+from mad_mm.viz.curves import as_svg, logged
 
-_STYLE: Any = {
-    'text.parse_math': False,
-    'svg.fonttype': 'none',
-    'font.size': 9,
-    'figure.constrained_layout.use': True,
-}
 _MOST_METHODS, _MOST_CLASSES = 4, 40
 
 
@@ -38,11 +29,8 @@ def all_plots(study: Study, finished: Finished) -> Iterator[tuple[str, bytes]]:
         'Accuracy on the targets, against the cut-off radius': lambda: _frequencies(study),
     }
     for title, draw in plots.items():
-        with matplotlib.rc_context(_STYLE):
-            if (figure := draw()) is None:
-                continue
-            figure.savefig(svg := io.BytesIO(), format='svg')
-        yield title, svg.getvalue()
+        if svg := as_svg(draw):
+            yield title, svg
 
 
 def _differences(study: Study) -> Figure | None:
@@ -117,10 +105,10 @@ def _losses(methods: list[str], finished: Finished) -> Figure:
     figure, panels = _panels(methods, 2.6)
     for method, axes in zip(methods, panels, strict=True):
         _, folder, results = next(run for run in finished if run[0].method == method)
-        logged, each = _logged(folder), results['training']['accumulation']
-        for key in dict.fromkeys(key for row in logged for key in row if 'loss_' in key):
+        rows, each = logged(folder, 'loss'), results['training']['accumulation']
+        for key in dict.fromkeys(key for row in rows for key in row if 'loss_' in key):
             axes.plot(
-                [row['iter'] / each for row in logged], [row.get(key) for row in logged], label=key
+                [row['iter'] / each for row in rows], [row.get(key) for row in rows], label=key
             )
         if results['mad']:
             axes.axvline(
@@ -129,15 +117,6 @@ def _losses(methods: list[str], finished: Finished) -> Figure:
         axes.set(xlabel='step', xlim=(0, None))
         axes.legend(frameon=False)
     return figure
-
-
-def _logged(folder: Path) -> list[dict[str, Any]]:
-    """Return the training rows of a run's logs. After a resume, the later row for a step counts."""
-    texts = (
-        path.read_text(encoding='utf-8') for path in sorted(folder.glob('*/vis_data/scalars.json'))
-    )
-    rows = (json.loads(line) for text in texts for line in text.splitlines() if line.endswith('}'))
-    return [row for _, row in sorted({row['iter']: row for row in rows if 'loss' in row}.items())]
 
 
 def _frequencies(study: Study) -> Figure | None:

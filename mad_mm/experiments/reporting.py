@@ -1,6 +1,5 @@
 """``report``: a sweep's verdicts, tables and plots, in every format."""
 
-import base64
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,12 +8,12 @@ from typing import Any
 
 import jinja2
 
-from mad_mm.console import new_table, say, shown
+from mad_mm.console import hushed, new_table, say, shown
 from mad_mm.errors import UserError, abridge
-from mad_mm.experiments.inspection import SAMPLES_FILE
+from mad_mm.experiments.manifest import SAMPLES_FILE
 from mad_mm.experiments.paired import Difference
 from mad_mm.experiments.plots import all_plots
-from mad_mm.experiments.study import Finished, Study, read_study
+from mad_mm.experiments.study import Finished, Study, intervals_over_samples, read_study
 from mad_mm.experiments.tables import (
     all_tables,
     heading,
@@ -25,7 +24,7 @@ from mad_mm.experiments.tables import (
 )
 from mad_mm.files import write_csv, write_text
 from mad_mm.outputs import marked, refuse_foreign
-from mad_mm.runs.quiet import quietly
+from mad_mm.viz.run_page import address, write_page
 
 _FORMATS = ('md', 'tex', 'csv', 'html')
 _MOST_SHEETS = 4
@@ -33,12 +32,14 @@ _CELL = ['method', 'metric', 'column', 'selection', 'runs', 'mean', 'deviation']
 _GAP = ['against', 'pairs', 'difference', 'low', 'high', 'verdict']
 
 
-@quietly()
+@hushed()
 def report(folder: str | Path, *, baseline: str | None = None) -> dict[str, Difference]:
     """Write a sweep's ``report.md``, ``.tex``, ``.csv`` and ``.html``, and its ``summary.json``.
 
+    For one run's folder, write its page ``report.html``.
+
     Args:
-        folder: The sweep's folder.
+        folder: The sweep's folder, or a work folder.
         baseline: The method to hold the others to. By default each has its twin, or the first.
 
     Returns:
@@ -50,6 +51,11 @@ def report(folder: str | Path, *, baseline: str | None = None) -> dict[str, Diff
         ({}, True)
     """
     folder = Path(folder).absolute()
+    if not (folder / 'sweep.json').exists() and any(folder.glob('*results*.json')):
+        if baseline:
+            raise UserError(f'--baseline is for a sweep, and {folder} holds one run.')
+        say(f'Report  {shown(write_page(folder))}')
+        return {}
     study, finished = read_study(folder)
     earlier = marked('"baselines"')(folder / 'summary.json')
     files = [folder / 'summary.json', *(folder / f'report.{end}' for end in _FORMATS)]
@@ -59,6 +65,7 @@ def report(folder: str | Path, *, baseline: str | None = None) -> dict[str, Diff
         study.baselines = {
             method: None if method == chosen else chosen for method in study.baselines
         }
+    study.over_samples = intervals_over_samples(study, finished)
     tables, lines = all_tables(study), notes(study)
 
     write_text(folder / 'summary.json', study.to_json())
@@ -84,6 +91,8 @@ def report(folder: str | Path, *, baseline: str | None = None) -> dict[str, Diff
     found = {method: study.difference(method) for method in study.compared()}
     for method, gap in found.items():
         say(f'{method} against {study.baselines[method]}: {gap}, {gap.in_words()}.')
+        if gap.over_samples:
+            say(f'  Over the choice of test samples, the interval is {gap.on_other_samples()}.')
     say(f'Report  {shown(folder / "report.html")}, and .md, .tex and .csv')
     return found
 
@@ -121,7 +130,4 @@ def _pictures(study: Study, finished: Finished) -> list[tuple[str, str]]:
     for record, path in [pair for pair in sheets if pair[1].is_file()][:_MOST_SHEETS]:
         title = f'Sample predictions: {record.method}, from {record.source}, seed {record.seed}'
         pictures.append((title, 'jpeg', path.read_bytes()))
-    return [
-        (t, f'data:image/{kind};base64,{base64.b64encode(data).decode()}')
-        for t, kind, data in pictures
-    ]
+    return [(title, address(kind, content)) for title, kind, content in pictures]

@@ -8,15 +8,18 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from mad_mm.engine.experiment import differences, flatten
+import numpy as np
+
 from mad_mm.errors import UserError, abridge
+from mad_mm.evaluation.intervals import interval
+from mad_mm.evaluation.protocol import differences, digests_of, flatten
 from mad_mm.evaluation.record import collapses, read_results
-from mad_mm.evaluation.scores import SCORES
-from mad_mm.experiments.earlier_runs import digests_of
-from mad_mm.experiments.inspection import FREQUENCY_FILE
-from mad_mm.experiments.manifest import ERROR_FILE, read_manifest
+from mad_mm.evaluation.sample_file import read_samples
+from mad_mm.evaluation.scores import INTERVALS, SCORES
+from mad_mm.experiments.manifest import ERROR_FILE, FREQUENCY_FILE, read_manifest
 from mad_mm.experiments.paired import Difference, paired_difference
 
+_NO_PROTOCOL = ('per_class', 'confusion', 'skipped', 'cut_short', 'digest')
 MEAN = ('mean', '')
 Column = tuple[str, str]
 """``MEAN``, a ``('source', name)`` for the mean over its targets, or a ``('domain', name)``."""
@@ -51,6 +54,8 @@ class Study:
     missing_runs: list[str]
     missing_domains: list[str]
     collapsed_runs: list[str] = dataclasses.field(default_factory=list)
+    over_samples: dict[str, list[float]] = dataclasses.field(default_factory=dict)
+    """The interval of each method's paired difference over the choice of test samples."""
 
     @property
     def metrics(self) -> list[str]:
@@ -79,7 +84,11 @@ class Study:
 
     def difference(self, method: str, column: Column = MEAN, metric: str = '') -> Difference:
         both = (self.values(str(one), column, metric) for one in (method, self.baselines[method]))
-        return paired_difference(*both)
+        found, main = paired_difference(*both), column == MEAN and metric in ('', self.metrics[0])
+        if main and method in self.over_samples:
+            low, high = self.over_samples[method]
+            return dataclasses.replace(found, over_samples=(low, high))
+        return found
 
     def compared(self) -> list[str]:
         """Return the methods that have a baseline."""
@@ -153,6 +162,30 @@ def read_study(folder: Path) -> tuple[Study, Finished]:
     return study, finished
 
 
+def intervals_over_samples(study: Study, finished: Finished) -> dict[str, list[float]]:
+    """Compare each method with its baseline on the same draws of the test samples.
+
+    Seeds are paired and averaged. A method is left out if one of those runs kept no counts.
+    """
+    draws: dict[tuple[str, int], list[Any]] = defaultdict(list)
+    fewest = []
+    for record, place, results in finished:
+        stored = read_samples(place / 'results.json', results)
+        parts = [stored[name] for name in record.targets or record.scores] if stored else []
+        draws[record.method, record.seed].append(
+            np.mean([p.draws for p in parts], 0) if parts else None
+        )
+        fewest += [part.groups for part in parts]
+    found = {}
+    for method in study.compared():
+        pair = method, str(study.baselines[method])
+        seeds = study.values(pair[0]).keys() & study.values(pair[1]).keys()
+        own, others = ([one for seed in seeds for one in draws[name, seed]] for name in pair)
+        if own and not any(one is None for one in own + others):
+            found[method] = interval(np.mean(own, 0) - np.mean(others, 0), min(fewest))
+    return {method: ends for method, ends in found.items() if ends}
+
+
 def _record(method: str, source: str, place: Path, results: dict[str, Any]) -> Record:
     domains, analysis = results['domains'], place / FREQUENCY_FILE
     return Record(
@@ -172,11 +205,7 @@ def _refuse_mixed_protocols(finished: Finished) -> None:
     firsts: dict[Any, tuple[Path, dict[str, str]]] = {}
     for record, place, results in finished:
         unscored = {
-            name: {
-                k: v
-                for k, v in domain.items()
-                if k not in (*SCORES, 'per_class', 'confusion', 'skipped', 'cut_short', 'digest')
-            }
+            name: {k: v for k, v in domain.items() if k not in (*SCORES, *INTERVALS, *_NO_PROTOCOL)}
             for name, domain in results['domains'].items()
         }
         protocols = {

@@ -77,12 +77,11 @@ def scores_table(study: Study, metric: str) -> Table:
 
 
 def verdicts_table(study: Study) -> Table:
-    rows = [['Method', 'Against', 'Difference', 'Seeds', 'Verdict']]
+    rows = [['Method', 'Against', 'Difference', 'Seeds', 'Over test samples', 'Verdict']]
     for method in study.compared():
         found = study.difference(method)
-        rows.append(
-            [method, str(study.baselines[method]), str(found), str(found.seeds), found.in_words()]
-        )
+        figures = str(found), str(found.seeds), found.on_other_samples()
+        rows.append([method, str(study.baselines[method]), *figures, found.in_words()])
     return Table(f'Paired difference in {_marked(study, study.metrics[0])} [95% interval]', rows)
 
 
@@ -116,7 +115,7 @@ def notes(study: Study) -> list[str]:
     first = study.records[0]
     lines = [
         _SELECTIONS.get(first.selection, f'Checkpoints were chosen as: {first.selection}.'),
-        'An interval covers the variation between seeds, and not the choice of test samples.',
+        'An interval covers the variation between seeds, unless it is said to be over samples.',
     ]
     if not first.targets:
         lines.append('There is no target: these are scores on source validation.')

@@ -24,7 +24,7 @@ from mad_mm.evaluation.record import read_results
 from mad_mm.experiments.inspection import inspect_run
 from mad_mm.experiments.manifest import ERROR_FILE
 from mad_mm.files import write_text
-from mad_mm.runs.folder import last_checkpoint
+from mad_mm.inference.finding import last_checkpoint
 
 
 @dataclasses.dataclass

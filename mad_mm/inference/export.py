@@ -11,12 +11,13 @@ from mad_mm.config.plain import plain_config
 from mad_mm.console import say
 from mad_mm.errors import blame_config
 from mad_mm.files import remove_partial_files, write_together
+from mad_mm.inference.finding import PIPELINE_FILE
 from mad_mm.inference.onnx import check_onnx_packages, to_onnx
-from mad_mm.inference.trained import class_meta, load_model
+from mad_mm.inference.trained import TrainedModel
 from mad_mm.models.foundation.base import FoundationModel
 from mad_mm.outputs import marked, refuse_foreign
-from mad_mm.tasks import task_of
 
+_FIXED = "its network does not take the pipeline's sizes. Try another --size"
 _HEADER = '# An exported model. Its weights are in model.pth.\n'
 
 
@@ -24,27 +25,47 @@ def write_export(
     config: Config, checkpoint: str | Path, out: Path, *, onnx: bool, size: Sequence[int] | None
 ) -> list[Path]:
     """Write the plain config, its weights and perhaps an ONNX model. Returns their paths."""
-    paths = [out / f'model.{suffix}' for suffix in ('py', 'pth', 'onnx')]
+    paths = [out / name for name in ('model.py', 'model.pth', 'model.onnx', PIPELINE_FILE)]
     earlier, source = marked(_HEADER.strip())(paths[0]), Path(checkpoint).resolve()
     refuse_foreign(paths, lambda path: earlier and path.resolve() != source)
     if onnx:
         check_onnx_packages()
     with blame_config(config.filename):
         plain = plain_config(config)
-    model, meta = load_model(plain, checkpoint)
+    trained = TrainedModel(plain, checkpoint, named_by=config)
+    model = trained.network.cpu()
     if isinstance(model.backbone, FoundationModel):
         plain.model.backbone.update(model.backbone.make_whole())
-    classes = class_meta(config, meta)
-    graph = to_onnx(model, task_of(config), plain, classes['classes'], size) if onnx else None
+    classes = dict(classes=trained.classes, palette=trained.palette)
+    graphs = _graphs(trained, size) if onnx else (None, None)
 
     state = {'state_dict': model.state_dict(), 'meta': {'dataset_meta': classes}}
     torch.save(state, weights := io.BytesIO())
     text = _HEADER + plain.pretty_text
-    contents = text.encode(), weights.getvalue(), graph  # None removes an earlier graph.
-    write_together(dict(zip(paths, contents, strict=True)))
+    contents = dict(zip(paths, (text.encode(), weights.getvalue(), *graphs), strict=True))
+    write_together(contents)  # None removes an earlier graph.
     remove_partial_files(out)
-    paths = paths[: 3 if graph else 2]
+    paths = [path for path, content in contents.items() if content]
     say(f'Wrote {", ".join(map(str, paths))}')
     if 'mad_mm' in text:
         say('MMSeg lacks some part of this model, so model.py needs mad-mm installed.')
     return paths
+
+
+def _graphs(model: TrainedModel, size: Sequence[int] | None) -> tuple[bytes, bytes | None]:
+    """Return the network alone and, for a model of images, inside its pipeline."""
+    from mad_mm.inference.pipeline import NoPipelineError, agreement, pipeline_of
+
+    network, described = to_onnx(model.network, model.task, model.config, model.classes, size)
+    if 'mean' not in described.about:
+        return network.SerializeToString(), None
+    try:
+        pipeline = pipeline_of(model, network, described.about)
+        example = [min(640, side * 5 // 4 + 3) for side in described.shape[2:]]
+        share = agreement(pipeline, model, described.about, example)
+    except Exception as error:  # The runtime's errors share no base.
+        cause = str(error).partition('\n')[0] if isinstance(error, NoPipelineError) else _FIXED
+        say(f'Warning: there is no {PIPELINE_FILE} for this model, because {cause}.')
+        return network.SerializeToString(), None
+    say(f"{PIPELINE_FILE} takes raw pixels, and gave {share:.1%} of PyTorch's labels in a check.")
+    return network.SerializeToString(), pipeline

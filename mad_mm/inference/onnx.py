@@ -14,7 +14,8 @@ from torch import Tensor, nn
 
 from mad_mm.console import say
 from mad_mm.errors import UserError
-from mad_mm.tasks.base import Task
+from mad_mm.inference.runtime import open_session
+from mad_mm.tasks.base import OnnxInput, Task
 
 _PACKAGES = ('onnx', 'onnxruntime', 'onnxscript')
 _TOLERANCE = 1e-3  # As a share of the largest logit.
@@ -41,8 +42,8 @@ class _Logits(nn.Module):
 
 def to_onnx(
     model: nn.Module, task: Task, config: Config, classes: list[str], size: Sequence[int] | None
-) -> bytes:
-    """Return the model's bytes, with as many of its input's axes dynamic as the network allows."""
+) -> tuple[Any, OnnxInput]:
+    """Return the graph and its input, with as many axes dynamic as the network allows."""
     if size and min(size) < 1:
         raise UserError(f'--size must be a positive height and width, not {size}.')
     network, described = _Logits(model, task).eval(), task.onnx_input(model, config, size)
@@ -63,14 +64,12 @@ def to_onnx(
     sizes = [axes[axis] if axis in dynamic else str(n) for axis, n in enumerate(shape)]
     sizes[0] = sizes[0] if dynamic else '1'
     say(f'The ONNX input is {" × ".join(sizes)}. onnxruntime matches PyTorch to {error:.0e}.')
-    return graph.SerializeToString()
+    return graph, described
 
 
 def _convert(
     network: nn.Module, shape: tuple[int, ...], dynamic: dict[int, str]
 ) -> tuple[Any, float]:
-    import onnxruntime
-
     generator = torch.Generator().manual_seed(0)
     shape = shape if dynamic else (1, *shape[1:])
     with _silenced():
@@ -86,11 +85,7 @@ def _convert(
     graph = program.model_proto
     for node in graph.graph.node:  # These name the classes and files that the node came from.
         del node.metadata_props[:]
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(
-        graph.SerializeToString(), options, providers=['CPUExecutionProvider']
-    )
+    session = open_session(graph.SerializeToString())
     # The exporter may fix a size without saying so. Only running another one shows that.
     other = [
         (n + 32 * axis if axis else 1) if axis in dynamic else n for axis, n in enumerate(shape)

@@ -1,6 +1,7 @@
 """Putting a checkpoint into a model, safely and only where it fits."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,46 +23,126 @@ from mad_mm.checkpoints import (
     refuse_misfits,
     to_plain,
 )
+from mad_mm.components import bare
+from mad_mm.config.edits import edited, with_options
+from mad_mm.config.reading import ConfigLike, read_config
+from mad_mm.config.testing import with_scale
 from mad_mm.console import say
-from mad_mm.datasets.configs import inference_pipeline, leaves, uses_our_loaders
+from mad_mm.datasets.configs import (
+    all_datasets,
+    data_places,
+    inference_pipeline,
+    leaves,
+    uses_our_loaders,
+)
+from mad_mm.datasets.given_images import ImageInputs
+from mad_mm.datasets.scale import ShrinkNotice, resizing_step
 from mad_mm.datasets.segmentation.folders import default_palette
 from mad_mm.datasets.segmentation.stock import load_with
 from mad_mm.datasets.survey import Sample
 from mad_mm.datasets.transforms import with_our_loaders
+from mad_mm.engine.loops.scoring import split_by_size
 from mad_mm.errors import blame_config
-from mad_mm.models.configs import bare
+from mad_mm.formats.base import MAX_MEGAPIXELS
+from mad_mm.models.fused_prediction import can_fuse_prediction, fused_step
+from mad_mm.prediction import Prediction
 from mad_mm.tasks import task_of
+from mad_mm.tasks.base import Options
 from mad_mm.viz.pictures import Captioned, sheet
 
 
 class TrainedModel:
-    """A checkpoint in its model, on the best device, behind the config's test pipeline."""
+    """A checkpoint in its model, on the best device, behind the config's test pipeline.
 
-    def __init__(self, config: Config, checkpoint: str | Path) -> None:
+    Args:
+        named_by: Another config, whose datasets name the classes if the checkpoint does not.
+        options: How files are read, where that is not as the source was.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        checkpoint: str | Path,
+        *,
+        named_by: Config | None = None,
+        **options: Any,
+    ) -> None:
         network, meta = load_model(config, checkpoint)
         self.config, self.network, self.task = config, network.to(get_device()), task_of(config)
-        self.classes, self.palette = class_meta(config, meta).values()
-        steps = inference_pipeline(config)
+        self.classes, self.palette = class_meta(named_by or config, meta).values()
+        self.task_name, self.batch, self.axes = self.task.NAME, self.task.BATCH, self.task.AXES
+        steps, ours = inference_pipeline(config), uses_our_loaders(config)
         with blame_config(config.filename):
-            self.pipeline = Compose(with_our_loaders(steps) if uses_our_loaders(config) else steps)
+            self.pipeline = Compose(with_our_loaders(steps) if ours else steps)
+        source: Options = next(iter(leaves(config.get('train_dataloader'))), {})
+        self.options = {k: source[k] for k in self.task.FLAGS if k in source} | options
+        own = [one['img_suffix'] for one in all_datasets(config) if one.get('img_suffix')]
+        self.inputs = ImageInputs(
+            bands=steps[0].get('bands'),
+            max_megapixels=options.get('max_megapixels', MAX_MEGAPIXELS),
+            own_loader=not ours,
+            suffixes=[Path(f'a{suffix}').suffix.lower() for suffix in own],
+        )
+        resize = resizing_step(steps) if 'scale' in self.task.FLAGS else {}
+        self._notice = ShrinkNotice(resize, config.get('source_images', {}).get('size'))
 
-    def __call__(self, samples: Sequence[Sample]) -> list[Any]:
-        """Return a data sample, with its prediction, for each of these."""
-        return self.run([self.pipeline(dict(sample)) for sample in samples])
+    def data_places(self) -> list[Path]:
+        with blame_config(self.config.filename):
+            return list(data_places(self.config))
+
+    def samples(self, given: Any, name: str) -> Iterable[Sample]:
+        return self.task.given(given, name, self)
 
     def load(self, sample: Sample) -> Sample:
-        """Run the pipeline's first step alone."""
+        if 'img' in sample or 'img_path' not in sample:
+            return sample
         return load_with(self.pipeline.transforms[0], sample)
 
+    def answer(self, samples: Sequence[Sample], *, confidence: bool = True) -> list[Prediction]:
+        found = self.run([self.packed(sample) for sample in samples], confidence=confidence)
+        return [self.task.prediction(s['name'], one) for s, one in zip(samples, found, strict=True)]
+
+    def packed(self, sample: Sample) -> Any:
+        """Return a sample as the test pipeline gives it."""
+        results = dict(self.load(sample))
+        if loaded := 'img' in results:
+            self._notice(sample['name'], results['img'].shape[:2])
+        for step in self.pipeline.transforms[loaded:]:
+            results = step(results)
+        return results
+
     @torch.no_grad()
-    def run(self, packed: Sequence[Any]) -> list[Any]:
-        """Predict for samples that have been through a pipeline."""
-        return self.network.test_step(pseudo_collate(packed))
+    def run(self, packed: Sequence[Any], *, confidence: bool = False) -> list[Any]:
+        """Return a data sample, with its prediction, for each that has been through a pipeline."""
+        step = self.network.test_step
+        if can_fuse_prediction(self.network):
+            step = functools.partial(fused_step, self.network, confidence=confidence)
+        return [one for part in split_by_size(pseudo_collate(packed)) for one in step(part)]
 
     def show(self, dataset: Any, index: int) -> list[Captioned]:
         """Return pictures of one sample. The last shows the prediction."""
         [predicted] = self.run([dataset[index]])
         return self.task.show(dataset, index, predicted, self)
+
+
+def in_use(
+    config: ConfigLike,
+    checkpoint: str | Path,
+    scale: float | None,
+    cfg_options: Mapping[str, Any] | None,
+    **options: Any,
+) -> TrainedModel:
+    """Return a model for new inputs, which do not recur and so stay out of the feature cache."""
+    config = read_config(config, cfg_options)
+    task_of(config).refuse_other_flags(scale=scale)
+    config.model = bare(config)
+    cached = (config.model.get('backbone') or {}).get('cache')
+    config = edited(
+        config,
+        with_scale(scale) if scale is not None else None,
+        with_options({'model.backbone.cache': False}) if cached else None,
+    )
+    return TrainedModel(config, checkpoint, **options)
 
 
 def sample_sheet(models: Mapping[str, TrainedModel], domains: Any) -> Image.Image:

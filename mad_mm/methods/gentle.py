@@ -2,9 +2,9 @@
 
 from mmengine import Config
 
+from mad_mm.components import type_name
 from mad_mm.errors import UserError
 from mad_mm.methods.base import is_pretrained, method
-from mad_mm.registry import type_name
 
 _SLOWER = 0.2
 

@@ -8,9 +8,10 @@ from mmseg.models.backbones import ResNet
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from mad_mm.components import type_name
 from mad_mm.errors import UserError
 from mad_mm.methods.base import method
-from mad_mm.registry import MODELS, type_name
+from mad_mm.registry import MODELS
 
 
 @MODELS.register_module()

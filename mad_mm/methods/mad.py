@@ -4,13 +4,13 @@ import inspect
 
 from mmengine import Config
 
+from mad_mm.components import all_heads, main_head, model_class, type_name
 from mad_mm.errors import UserError
 from mad_mm.methods.base import method
-from mad_mm.models.configs import all_heads, main_head
 from mad_mm.models.mad_head import MADHeadMixin, obstacle, plain_head
 from mad_mm.models.staged import Staged
 from mad_mm.nn.branches import BiasedBranch
-from mad_mm.registry import MODELS, model_class, type_name
+from mad_mm.registry import MODELS
 
 MAD_OPTIONS = {'num_biased_heads', 'loss_form', *inspect.signature(BiasedBranch).parameters} - {
     'num_heads'

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from mmengine import Config
 
+from mad_mm.components import type_name
 from mad_mm.errors import UserError
 from mad_mm.methods.appearance import AppearanceTransform
 from mad_mm.methods.base import METHODS, add_step, loads_points, method, training_sets
 from mad_mm.methods.pasta import PASTA
 from mad_mm.methods.photometric import PhotometricJitter
 from mad_mm.methods.randconv import ProgressiveRandConv
-from mad_mm.registry import TRANSFORMS, type_name
+from mad_mm.registry import TRANSFORMS
 
 _PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     'scenes': dict(

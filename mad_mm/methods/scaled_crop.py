@@ -8,9 +8,10 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmengine import Config
 
+from mad_mm.components import type_name
 from mad_mm.errors import UserError
 from mad_mm.methods.base import method, training_sets
-from mad_mm.registry import TRANSFORMS, type_name
+from mad_mm.registry import TRANSFORMS
 
 _SCALES = (0.6, 1.5)
 

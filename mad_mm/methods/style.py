@@ -4,8 +4,8 @@ import functools
 
 from mmengine import Config
 
+from mad_mm.components import type_name
 from mad_mm.methods.base import method
-from mad_mm.registry import type_name
 
 _PLACES = {
     'DSU': ['backbone.conv1', 'backbone.maxpool', 'backbone.layer[1-4]'],

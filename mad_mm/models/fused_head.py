@@ -9,7 +9,7 @@ from mmseg.models.losses.cross_entropy_loss import binary_cross_entropy
 from mmseg.structures import SegDataSample
 from torch import Tensor, nn
 
-from mad_mm.models.shortcuts import training_forward
+from mad_mm.models.shortcuts import head_forward
 from mad_mm.nn.branches import Criterion
 from mad_mm.nn.pixel_loss import loss_form as check_form
 from mad_mm.nn.pixel_loss import pixel_sums
@@ -58,7 +58,7 @@ class FusedHeadMixin:
         return list(losses) if isinstance(losses, nn.ModuleList) else [losses]
 
     def _forward_to_train(self: Any, inputs: Sequence[Tensor]) -> Tensor:
-        return self.forward(inputs) if self.loss_form == 'stock' else training_forward(self, inputs)
+        return self.forward(inputs) if self.loss_form == 'stock' else head_forward(self, inputs)
 
     def loss(
         self, inputs: Sequence[Tensor], samples: list[SegDataSample], train_cfg: Any = None

@@ -1,9 +1,7 @@
 """Pretrained weights by hub name or from a file, with no key left unfilled."""
 
 import itertools
-import re
 from collections.abc import Mapping
-from pathlib import Path
 
 import torch
 from mmengine.logging import print_log
@@ -11,13 +9,9 @@ from mmengine.model import BaseModule, update_init_info
 from torch import Tensor, nn
 
 from mad_mm.checkpoints import misfits, read_checkpoint, refuse_misfits
+from mad_mm.downloads import OTHER_WEIGHTS, fetch
 from mad_mm.errors import UserError
 from mad_mm.registry import WEIGHT_INITIALIZERS
-
-_REMEDY = (
-    'Give fitting weights with --cfg-options model.backbone.init_cfg.checkpoint=FILE_OR_HUB_NAME, '
-    'or start from random ones with model.backbone.init_cfg=None.'
-)
 
 
 @WEIGHT_INITIALIZERS.register_module()
@@ -40,7 +34,7 @@ class Pretrained:
         name = self.checkpoint
         if isinstance(name, Mapping):
             if (depth := getattr(module, 'depth', 0)) not in name:
-                raise UserError(f'The config names no weights for depth {depth}.\n{_REMEDY}')
+                raise UserError(f'The config names no weights for depth {depth}.\n{OTHER_WEIGHTS}')
             name = name[depth]
         # A part that the module lacks whole, such as ImageNet's classifier, is left out.
         parts = {key.partition('.')[0] for key in module.state_dict()}
@@ -51,7 +45,7 @@ class Pretrained:
             and key.removeprefix(self.prefix).partition('.')[0] in parts
         }
         _widen_first_layer(module, weights)
-        refuse_misfits(name, misfits(module, weights), _REMEDY)
+        refuse_misfits(name, misfits(module, weights), OTHER_WEIGHTS)
         module.load_state_dict(weights, strict=False)
         print_log(f'Loaded pretrained weights from {name}', logger='current')
         if hasattr(module, '_params_init_info'):
@@ -69,19 +63,3 @@ def _widen_first_layer(module: nn.Module, weights: dict[str, Tensor]) -> None:
         if kernel is not None and kernel.shape[1] == 3 != bands:
             wide = kernel[:, torch.arange(bands) % 3] * (3 / bands)
             weights[f'{name}.weight'] = wide + (kernel.sum(1, True) - wide.sum(1, True)) / bands
-
-
-def fetch(name: str) -> Path:
-    """Return the local file for a path or a hub name, downloading it if need be."""
-    path = Path(name).expanduser()
-    is_file_name = path.suffix in ('.pth', '.pt', '.bin', '.safetensors')
-    if path.exists() or is_file_name or not re.fullmatch(r'[\w-]+/[\w.-]+', name):
-        return path
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(name, 'model.safetensors'))
-    except Exception as error:  # The hub client's errors have no common base.
-        raise UserError(
-            f'{name}: cannot be downloaded from huggingface.co ({type(error).__name__}).\n{_REMEDY}'
-        ) from error

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 
-def training_forward(head: Any, inputs: Sequence[Tensor]) -> Tensor:
+def head_forward(head: Any, inputs: Sequence[Tensor]) -> Tensor:
     """Run a decode head. SegFormer's 1×1 fusion goes before its upsampling, not after."""
     if type(head).forward is not SegformerHead.forward or _is_watched(*head.fusion_conv.modules()):
         return head.forward(inputs)
@@ -25,6 +25,9 @@ def training_forward(head: Any, inputs: Sequence[Tensor]) -> Tensor:
             x = F.interpolate(x, size, mode=head.interpolate_mode, align_corners=head.align_corners)
         total = x if total is None else total + x
     return head.cls_seg(fusion.activate(fusion.norm(total) if fusion.with_norm else total))
+
+
+training_forward = head_forward  # Its first name.
 
 
 class FoldedNorm:

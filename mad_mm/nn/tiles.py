@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-_TILE_VALUES = 200_000
+_TILE_VALUES, _DEVICE_TILE_VALUES = 200_000, 8_000_000
 
 
 class Band(NamedTuple):
@@ -35,21 +35,26 @@ def resize_matrix(size: int, new_size: int, align_corners: bool) -> Tensor:
 
 
 def cut(down: Tensor, across: Tensor, like: Tensor) -> tuple[list[Band], list[Band]]:
-    """Cut the two axes' matrices into the rows and columns of tiles, for ...×K×h×w ``like``."""
+    """Cut the two axes' matrices into the rows and columns of tiles, for ...×K×h×w ``like``.
+
+    An accelerator gets far larger tiles than a CPU, because it pays for each launch.
+    """
     classes = like.shape[-3]
-    width = min(len(across), 128 if classes <= 64 else 64)
-    height = min(96, max(4, _TILE_VALUES // (classes * width)))
-    return list(_bands(down.to(like), height)), list(_bands(across.to(like), width))
+    if like.device.type == 'cpu':
+        width = min(len(across), 128 if classes <= 64 else 64)
+        height = min(96, max(4, _TILE_VALUES // (classes * width)))
+    else:
+        width = min(len(across), 1024)
+        height = max(4, _DEVICE_TILE_VALUES // (classes * width))
+    return list(_bands(down, height, like)), list(_bands(across, width, like))
 
 
-def _bands(matrix: Tensor, step: int) -> Iterator[Band]:
-    read = (matrix > 0).byte()
-    first = read.argmax(1).tolist()
-    end = (matrix.shape[1] - read.flip(1).argmax(1)).tolist()
+def _bands(matrix: Tensor, step: int, like: Tensor) -> Iterator[Band]:
     for start in range(0, len(matrix), step):
         outputs = slice(start, start + step)
-        inputs = slice(min(first[outputs]), max(end[outputs]))
-        yield Band(outputs, inputs, matrix[outputs, inputs].contiguous())
+        first, last = matrix[outputs].sum(0).nonzero()[[0, -1], 0].tolist()
+        inputs = slice(first, last + 1)
+        yield Band(outputs, inputs, matrix[outputs, inputs].to(like).contiguous())
 
 
 def widen_strip(logits: Tensor, column: Band) -> Tensor:
@@ -63,22 +68,30 @@ def tile_of(strip: Tensor, row: Band, classes: int) -> Tensor:
     return weights.bmm(strip[:, row.inputs]).unflatten(2, (classes, -1))
 
 
-def resized_argmax(logits: Tensor, down: Tensor, across: Tensor) -> Tensor:
-    """Return the H×W best classes of K×h×w logits, resized by H×h and W×w matrices."""
+def choose_resized(
+    logits: Tensor, down: Tensor, across: Tensor, labels: Tensor, confidence: Tensor | None = None
+) -> None:
+    """Resize K×h×w logits by H×h and W×w matrices, and fill in each pixel's best class.
+
+    Args:
+        labels: The H×W map to fill.
+        confidence: Another, for the probability of each pixel's class.
+    """
     classes = len(logits)
-    rows, columns = cut(down, across, logits)
-    best = torch.empty(len(down), len(across), dtype=torch.long, device=logits.device)
+    rows, columns = cut(down, across / math.log(2), logits)  # For exp2, which is faster than exp.
     for column in columns:
         strip = widen_strip(logits[None], column)
         for row in rows:
-            best[row.outputs, column.outputs] = first_best(tile_of(strip, row, classes))[0]
-    return best
+            tile, place = tile_of(strip, row, classes), (row.outputs, column.outputs)
+            tile.sub_(tile.amax(2, keepdim=True))
+            if confidence is not None:
+                confidence[place] = tile.exp2().sum(2).reciprocal_()[0]
+            labels[place] = first_best(tile)[0]
 
 
 def first_best(tile: Tensor) -> Tensor:
-    """Return ``tile.argmax(2)`` in floats, overwriting the tile. ``argmax`` is not vectorised."""
-    classes = tile.shape[2]
-    losers = tile.sub_(tile.amax(2, keepdim=True)).sign_()
+    """Return ``argmax(2)``, which is not vectorised, of a tile whose maxima are 0. It is spent."""
+    classes, losers = tile.shape[2], tile.sign_()
     ranks = torch.arange(0, -classes, -1, dtype=tile.dtype, device=tile.device)[:, None]
     return torch.add(ranks, losers, alpha=classes, out=tile).amax(2).neg_()
 

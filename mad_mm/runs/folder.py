@@ -1,6 +1,5 @@
 """The work folder: one run at a time, no earlier result overwritten, and no trace of a refusal."""
 
-import os
 import shutil
 import tempfile
 import time
@@ -22,7 +21,8 @@ from mad_mm.files import atomic_path
 from mad_mm.outputs import LOG_FOLDERS, free_name, logged
 from mad_mm.runs.quiet import quiet_runner
 
-_PRODUCTS = ('iter_*.pth', 'epoch_*.pth', 'best_*.pth', 'last_checkpoint', 'results.json')
+_PRODUCTS: tuple[str, ...] = ('iter_*.pth', 'epoch_*.pth', 'best_*.pth', 'last_checkpoint')
+_PRODUCTS += ('results.json', 'results.npz')
 
 
 @contextmanager
@@ -55,22 +55,6 @@ def locked(folder: str | Path) -> Iterator[None]:
         raise
     finally:
         lock.release()
-
-
-def last_checkpoint(folder: str | Path) -> str | None:
-    """Return the checkpoint to resume from, also if the folder has been moved or copied."""
-    pointer = Path(folder, 'last_checkpoint')
-    if not pointer.is_file():
-        return None
-    path = Path(os.fsdecode(pointer.read_bytes()).strip())
-    return str(Path(folder, path.name) if Path(folder, path.name).is_file() else path)
-
-
-def scored_checkpoint(folder: Path) -> str:
-    """Return the checkpoint that a finished run scored: its best, or else its last."""
-    if not (found := next(folder.glob('best_*.pth'), None) or last_checkpoint(folder)):
-        raise UserError(f'{folder}: has no checkpoint to look at.\nKeep the checkpoint hook.')
-    return str(found)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from mad_mm.checkpoints import read_checkpoint
 from mad_mm.config.edits import edit
 from mad_mm.console import say
 from mad_mm.errors import UserError
-from mad_mm.runs.folder import last_checkpoint
+from mad_mm.inference.finding import last_checkpoint
 
 _WEIGHTS_ALONE = 'holds weights alone, as a best checkpoint does, and no optimizer state'
 

@@ -10,13 +10,7 @@ from mad_mm.datasets.domains import parts_of
 from mad_mm.engine import MADStageHook, ResultsHook, StyleHook
 from mad_mm.engine.state import accumulation, bare_model, find_hook, total_steps
 from mad_mm.evaluation import score_table
-
-_SELECTIONS = {
-    'last': 'the last checkpoint',
-    'source_val': 'the best checkpoint on source validation',
-    'oracle': 'an ORACLE checkpoint, chosen on data that is not from the source',
-    'given': 'the given checkpoint',
-}
+from mad_mm.evaluation.record import SELECTIONS
 
 
 def say_plan(runner: Runner, datasets: dict[str, Any]) -> None:
@@ -73,7 +67,7 @@ def _domain(dataset: Any) -> str:
 def say_outcome(runner: Runner, results: dict[str, Any], checkpoint: str | None) -> None:
     """Print the scores, and where the files are."""
     if 'domains' in results:
-        say(f'Scores in percent, of {_SELECTIONS[results["selection"]]}:\n{score_table(results)}')
+        say(f'Scores in percent, of {SELECTIONS[results["selection"]]}:\n{score_table(results)}')
         say(f'Results     {shown(find_hook(runner, ResultsHook).path)}')
     else:
         for name, value in results.items():

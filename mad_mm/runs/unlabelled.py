@@ -24,8 +24,8 @@ def unlabelled_targets(config: Config) -> dict[str, Path]:
 def predict_unlabelled(config: Config, checkpoint: str | None) -> None:
     """Write what ``predict`` would into ``unlabelled/<name>`` in the work folder."""
     if checkpoint and (targets := unlabelled_targets(config)):
-        model = TrainedModel(config, checkpoint)
         limit = leaves(config.train_dataloader)[0].get('max_megapixels', MAX_MEGAPIXELS)
+        model = TrainedModel(config, checkpoint, max_megapixels=limit)
         for name, place in targets.items():
             out = absolute(config.work_dir) / 'unlabelled' / Path(name).name
-            model.task.predict(model, [place], out, dict(max_megapixels=limit))
+            model.task.predict(model, [place], out, {})

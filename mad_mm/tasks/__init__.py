@@ -2,8 +2,7 @@
 
 from mmengine import Config
 
-from mad_mm.datasets.configs import all_datasets
-from mad_mm.datasets.domains import reader_of
+from mad_mm.datasets.configs import all_datasets, reader_of
 from mad_mm.errors import UserError
 from mad_mm.tasks import images, points, segmentation, text
 from mad_mm.tasks.base import OnnxInput, Request, Task

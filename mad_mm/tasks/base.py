@@ -1,19 +1,21 @@
-"""The questions that a task answers. A command asks them, and never asks which task it has."""
+"""The questions that a task answers. A command asks them, and never asks which task it has.
+
+Importing a task loads no PyTorch, so that ``init`` starts at once.
+"""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 from mmengine import Config
-from torch import Tensor
 
-from mad_mm.datasets.base import DomainDataset
-from mad_mm.datasets.configs import data_places
+from mad_mm.datasets.given_images import ImageInputs
 from mad_mm.datasets.survey import Depth, Finding, Sample
-from mad_mm.errors import UserError, blame_config
+from mad_mm.errors import UserError
 from mad_mm.files import absolute
 from mad_mm.outputs import Test, refuse_among_inputs, refuse_foreign
+from mad_mm.prediction import Prediction
 from mad_mm.viz.pictures import Captioned, Palette
 
 Place = str | Path
@@ -99,17 +101,29 @@ class OnnxInput:
 
 
 class Trained(Protocol):
-    """A trained model, with its config and its test pipeline."""
+    """A trained model behind its test pipeline.
 
-    config: Config
+    Args:
+        inputs: How it takes images.
+        options: How it reads other files, such as a table's ``text_column``.
+    """
+
     classes: list[str]
     palette: Palette
+    inputs: ImageInputs
+    options: Options
 
-    def __call__(self, samples: Sequence[Sample]) -> list[Any]:
-        """Return a data sample, with its prediction, for each of these."""
+    def samples(self, given: Any, name: str) -> Iterable[Sample]:
+        """Return the samples in a file, in a folder, or in a value that is in memory."""
 
     def load(self, sample: Sample) -> Sample:
-        """Run the pipeline's first step alone."""
+        """Return an image's sample with its ``img``."""
+
+    def answer(self, samples: Sequence[Sample], *, confidence: bool = True) -> list[Prediction]:
+        """Predict for each of these."""
+
+    def data_places(self) -> list[Path]:
+        """Return the files and folders that it was trained and scored on, where it knows them."""
 
 
 class Task:
@@ -129,6 +143,10 @@ class Task:
     """The keywords of commands that only some tasks take, and this one does."""
     SHOWN: ClassVar[int] = 6
     """How many samples of a domain are shown with their predictions."""
+    BATCH: ClassVar[int] = 1
+    """How many samples are predicted at a time."""
+    AXES: ClassVar[int] = 3
+    """The most axes of one sample in memory. An array with one more holds many."""
     registered: ClassVar[dict[str, 'Task']] = {}
 
     def __init_subclass__(cls) -> None:
@@ -147,7 +165,7 @@ class Task:
         """Write made-up domains into the folder."""
         raise UserError(f'The task {self.NAME} has no demo.\nTry `mad-mm init` on your own data.')
 
-    def check(self, dataset: DomainDataset) -> list[Finding]:
+    def check(self, dataset: Any) -> list[Finding]:
         """Refuse the faults that a few seconds of reading show. Returns what the headers say."""
         findings = dataset.survey(dataset.samples(), Depth.HEADERS)
         faulty = [found for found in findings if found.fault]
@@ -162,13 +180,21 @@ class Task:
         """Return pictures of one sample beside its prediction."""
         raise NotImplementedError
 
+    def given(self, value: Any, name: str, model: Trained) -> Iterable[Sample]:
+        """Return the samples in one of ``Predictor``'s inputs, which is a path or is in memory."""
+        raise NotImplementedError
+
+    def prediction(self, name: str, predicted: Any) -> Prediction:
+        """Return the answer that a model's data sample holds."""
+        raise NotImplementedError
+
     def predict(
         self, model: Trained, inputs: Sequence[Path], out: Path | None, options: Options
     ) -> dict[str, Any]:
         """Predict for these files and folders, write the results, and return them by input."""
         raise NotImplementedError
 
-    def logits(self, model: Any, inputs: Tensor) -> Tensor:
+    def logits(self, model: Any, inputs: Any) -> Any:
         """Return what the ONNX model is to give for preprocessed inputs."""
         return model(inputs)
 
@@ -188,6 +214,5 @@ def refuse_outputs_in_the_way(
     paths: Sequence[Path], is_ours: Test, model: Trained, inputs: Sequence[Path]
 ) -> None:
     """Hold a prediction's files to the rule for outputs."""
-    with blame_config(model.config.filename):
-        refuse_among_inputs(paths, [*data_places(model.config), *inputs], '--out')
+    refuse_among_inputs(paths, [*model.data_places(), *inputs], '--out')
     refuse_foreign(paths, is_ours)

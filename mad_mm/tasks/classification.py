@@ -1,24 +1,27 @@
 """What the tasks share whose samples have one class each."""
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from mmengine import Config
 from PIL import Image
 
+from mad_mm.components import type_name
 from mad_mm.console import say, shown, track
-from mad_mm.datasets.classification.base import class_key, lookalikes
 from mad_mm.datasets.classification.drawn import write_domain
-from mad_mm.datasets.configs import inference_pipeline, leaves
+from mad_mm.datasets.classification.readers import class_key, lookalikes
+from mad_mm.datasets.configs import inference_pipeline
 from mad_mm.datasets.listing import walk
 from mad_mm.datasets.survey import Sample
-from mad_mm.datasets.unlabelled import named_files
+from mad_mm.datasets.unlabelled import batches, named_files
 from mad_mm.errors import UserError, abridge
 from mad_mm.files import absolute, write_csv
 from mad_mm.outputs import marked
-from mad_mm.registry import type_name
+from mad_mm.prediction import Prediction
 from mad_mm.tasks.base import (
     RECIPES,
     Demo,
@@ -34,7 +37,6 @@ from mad_mm.tasks.starting import domain_options, listed, open_domain, split_sou
 from mad_mm.viz.pictures import Captioned, card
 
 _HEADER = ('input', 'predicted_class', 'probability')
-_BATCH = 32
 _MAD_HEAD = """\
 # Without MAD, the head is 'mad_mm.ClsHead' and there is no `mad` hook.
 head = dict(type='mad_mm.MADClsHead', num_classes=len(classes))
@@ -70,6 +72,7 @@ class Classification(Task):
 
     NAME = 'classification'
     METRIC = 'mad_mm.DomainAccuracy'
+    BATCH = 32
     READER: ClassVar[str] = ''
     """The type of the ``ClassDataset`` that reads a user's own domain."""
     LOADER: ClassVar[str] = ''
@@ -124,7 +127,7 @@ class Classification(Task):
         for warning in lookalikes(dataset.classes):
             say(f'Warning: {warning}')
         recipe, network = self.recipe(request, dataset, samples), self.network(request)
-        loader = f'batch_size={min(_BATCH, len(samples))}'
+        loader = f'batch_size={min(32, len(samples))}'
         if network and network == self.PROBE:  # Its weight decay would silence a rare class.
             loader += ",\n    sampler=dict(type='mad_mm.ClassBalancedSampler')"
         head = _MAD_HEAD if request.mad else _HEAD
@@ -174,20 +177,37 @@ class Classification(Task):
         files = named_files(inputs, self.suffixes()) if inputs else {}
         return [one for name, path in files.items() for one in self.read(name, path, options)]
 
+    def listing(self, inputs: Sequence[Path], model: Trained) -> tuple[Iterable[Sample], int]:
+        """Return those samples, perhaps read as they are needed, and about how many they are."""
+        samples = self.samples(inputs, model.options)
+        return samples, len(samples)
+
+    def in_memory(self, value: Any, name: str, options: Options) -> Sample:
+        """Return the sample for one of ``Predictor``'s inputs that is no file."""
+        raise UserError(f'The task {self.NAME} predicts for files alone.\nGive a path.')
+
+    def given(self, value: Any, name: str, model: Trained) -> Iterable[Sample]:
+        if isinstance(value, str | os.PathLike):
+            return self.samples([Path(value)], model.options)
+        return [self.in_memory(value, name, model.options)]
+
+    def prediction(self, name: str, predicted: Any) -> Prediction:
+        return Prediction(name, predicted.pred_label, float(predicted.pred_score.max()))
+
     def predict(
         self, model: Trained, inputs: Sequence[Path], out: Path | None, options: Options
     ) -> dict[str, Any]:
         """Write ``predictions.csv``, or print it where there is no ``out``."""
         paths = [out / 'predictions.csv'] if out else []
         refuse_outputs_in_the_way(paths, marked(','.join(_HEADER)), model, inputs)
-        source: Options = next(iter(leaves(model.config.get('train_dataloader'))), {})
-        samples = self.samples(inputs, {k: source[k] for k in self.FLAGS if k in source} | options)
-        rows, starts = [], range(0, len(samples), _BATCH)
-        for start in track(starts, 'Predicting', len(starts)):
-            batch = samples[start : start + _BATCH]
-            for sample, found in zip(batch, model(batch), strict=True):
-                chance = round(float(found.pred_score.max()), 4)
-                rows.append((sample['name'], model.classes[found.pred_label], chance))
+        typed = [self.in_memory(text, text, options) for text in options.get('texts', ())]
+        samples, count = self.listing(inputs, model)
+        samples = track(itertools.chain(typed, samples), 'Predicting', len(typed) + count)
+        rows = [
+            (found.name, model.classes[found.labels], round(found.confidence, 4))
+            for batch in batches(samples, self.BATCH)
+            for found in model.answer(batch)
+        ]
         if paths:
             write_csv(paths[0], [_HEADER, *rows])
             say(f'Wrote {len(rows):,} prediction(s) to {shown(paths[0])}.')

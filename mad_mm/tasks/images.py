@@ -1,25 +1,24 @@
 """Images that have one class each."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from mmengine import Config
 from PIL import Image
-from torch import nn
 
+from mad_mm.components import bare, type_name
 from mad_mm.datasets.configs import inference_pipeline, uses_our_loaders
+from mad_mm.datasets.scale import resizing_step
 from mad_mm.datasets.survey import Sample
-from mad_mm.discovery.domains import bands_of
+from mad_mm.discovery.domains import bands_of, common_type
 from mad_mm.discovery.measures import band_statistics
 from mad_mm.errors import BrokenFileError
 from mad_mm.formats import Header, image_header, load_image, read_image
 from mad_mm.formats.base import ImageFormat
-from mad_mm.models.configs import bare
-from mad_mm.registry import type_name
-from mad_mm.tasks.base import Demo, OnnxInput, Options, Request
+from mad_mm.tasks.base import Demo, OnnxInput, Request, Trained
 from mad_mm.tasks.classification import PROBE_TRAINING, Classification
 from mad_mm.tasks.starting import (
     has_weights,
@@ -94,7 +93,7 @@ class Images(Classification):
 
     def recipe(self, request: Request, dataset: Any, samples: list[Sample]) -> str:
         usual, limit = usual_size(dataset, samples), dataset.max_megapixels
-        bands, text = bands_of(_headers(samples, limit)), ''
+        bands, text = bands_of(headers := _headers(samples, limit)), ''
         # Pillow's filters, which smooth as they shrink, take only bytes.
         parts = dict(
             flip=turn_text(request), backend='' if bands else ", backend='pillow'", inputs=''
@@ -105,6 +104,7 @@ class Images(Classification):
                 statistics_text(found),
                 'data_preprocessor=dict(mean=mean, std=std), ',
             )
+            text += f'source_images = dict(dtype={common_type(headers)!r})\n'
         text = loader_text(bands) + text
         if request.model == 'dinov2':
             refuse_bands_for_frozen(bands)
@@ -139,8 +139,13 @@ class Images(Classification):
         except BrokenFileError:  # It has been checked, so its reader excuses it.
             return thumbnail(read_image(sample['img_path'], dataset.max_megapixels, cut_short=True))
 
-    def read(self, name: str, path: str, options: Options) -> Iterator[Sample]:
-        yield dict(name=name, img_path=path, max_megapixels=options['max_megapixels'])
+    def listing(self, inputs: Sequence[Path], model: Trained) -> tuple[Iterable[Sample], int]:
+        files = model.inputs.files(inputs)
+        samples = (sample for file in files for sample in model.inputs.images(file))
+        return samples, sum(file['count'] for file in files)
+
+    def given(self, value: Any, name: str, model: Trained) -> Iterable[Sample]:
+        return model.inputs.samples(value, name)
 
     def onnx_input(self, model: Any, config: Config, size: Sequence[int] | None) -> OnnxInput:
         return image_input(model, config, size, swapped=True)
@@ -159,7 +164,10 @@ def image_input(
 ) -> OnnxInput:
     """Describe a batch of normalised images. ``swapped`` ones are always turned to RGB."""
     options, loader = config.model.get('data_preprocessor') or {}, config.test_pipeline[0]
-    first = next((m for m in model.backbone.modules() if isinstance(m, nn.Conv2d)), None)
+    first = next(
+        (m for m in model.backbone.modules() if hasattr(m, 'kernel_size') and hasattr(m, 'groups')),
+        None,
+    )
     bands = first.in_channels if first else 3
     window = (config.model.get('test_cfg') or {}).get('crop_size')
     scales = [step['scale'][::-1] for step in config.test_pipeline if step.get('scale')]
@@ -173,6 +181,8 @@ def image_input(
         'std': options.get('std') or [1] * bands,
         'channel_order': "the loader's" if bands != 3 else 'RGB' if swapped else 'BGR',
         'input': f'N×{bands}×H×W float32: ({pixels} - mean) / std',
+        **({'resize': resize} if (resize := resizing_step(config.test_pipeline)) else {}),
+        **({'windows': dict(config.model.test_cfg)} if window else {}),
         **({} if usual else {'loader': dict(loader)}),
     }
     return OnnxInput((2, bands, *size), ['batch', '', 'height', 'width'], about)

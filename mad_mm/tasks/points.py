@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mmengine import Config
-from PIL import Image, ImageDraw
+from PIL import Image
 
-from mad_mm.datasets.classification.points import LoadPoints
 from mad_mm.datasets.survey import Depth, Sample
 from mad_mm.datasets.unlabelled import cloud_suffixes, named_files
 from mad_mm.formats.base import CloudFormat
+from mad_mm.formats.clouds import load_cloud, normalised
 from mad_mm.tasks.base import Demo, OnnxInput, Options, Request
 from mad_mm.tasks.classification import Classification
-from mad_mm.viz.pictures import card
+from mad_mm.viz.pictures import cloud_picture
 
 _POINTS = 1024
 _SMALL = """\
@@ -35,7 +36,7 @@ class Points(Classification):
     NAME = 'points'
     READER, LOADER = 'mad_mm.CloudFolderDataset', 'LoadPoints'
     MODELS = dict(small='pointnet')
-    FLAGS = ('up',)
+    FLAGS, AXES = ('up',), 2
 
     def suffixes(self) -> Sequence[str]:
         return CloudFormat.suffixes()
@@ -54,11 +55,10 @@ class Points(Classification):
         return self.drawn(folder, steps=100)
 
     def picture(self, dataset: Any, sample: Sample) -> Image.Image:
-        """Show the cloud from the front and from the side, with z up."""
-        picture, cloud = card(), LoadPoints()(sample)['points'][:4000].tolist()
-        spots = [(60 + 120 * axis + 58 * p[axis], 75 - 58 * p[2]) for p in cloud for axis in (0, 1)]
-        ImageDraw.Draw(picture).point(spots, fill='navy')
-        return picture
+        return cloud_picture(load_cloud(sample))
+
+    def in_memory(self, value: Any, name: str, options: Options) -> Sample:
+        return dict(name=name, points=normalised(np.asarray(value), name, options.get('up', 'z')))
 
     def read(self, name: str, path: str, options: Options) -> Iterator[Sample]:
         yield dict(name=name, points_path=path, up=options.get('up', 'z'))

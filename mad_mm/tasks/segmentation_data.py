@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from mad_mm.console import say, shown
-from mad_mm.datasets.segmentation import street_classes
 from mad_mm.datasets.segmentation.known import known_target
 from mad_mm.datasets.segmentation.labels import UNDRAWN, is_drawing
-from mad_mm.discovery.domains import Domain, verified
+from mad_mm.discovery.domains import Domain, common_type, verified
 from mad_mm.discovery.layouts import find_layout
 from mad_mm.discovery.measures import band_statistics, shapes_of
 from mad_mm.discovery.values import shape_labels
@@ -106,6 +105,7 @@ class Folders:
             shapes=shapes_of(samples, reader.label, ground=int(counts.argmax())),
             rarest=float(counts[counts > 0].min() / counts.sum()),
             placed=any(header.placed for header, *_ in source.headers),
+            dtype=common_type([header for header, *_ in source.headers]),
         )
 
     def _add_target(self, place: Place) -> None:
@@ -113,9 +113,8 @@ class Folders:
         table = dict(self.given['label_maps'].get(root, {}))
         if known := self._known(place, table):
             say(f'{place}: is read as {known[0]["type"].removeprefix("mad_mm.")}.')
-            key = 'rename' if table.keys() <= set(street_classes.CLASSES) else 'label_map'
-            self.targets += (parts := [{**one, key: table} if table else one for one in known])
-            for part in parts:
+            self.targets += known
+            for part in known:
                 listed(part, self.classes)
         elif domain := self._found(place):
             self.targets.append(options := self._options(self._settled(domain)))
@@ -132,10 +131,9 @@ class Folders:
         """Return the parts of the street dataset that a target is, if the classes can be its."""
         root, flags = absolute(place), self.flags
         told = root in self.given['masks'] or root in self.given['images']
-        streets = {*table, *self.classes} & {*street_classes.CLASSES}
-        if root.is_dir() and (told or not streets):
+        if told and root.is_dir():
             return []
-        return known_target(place, flags.get('data_root'), flags.get('data', {}))
+        return known_target(place, self.classes, table, flags.get('data_root'), flags.get('data'))
 
 
 def _drawn_classes(source: Domain) -> list[str]:

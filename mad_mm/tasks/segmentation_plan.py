@@ -27,6 +27,7 @@ class Source:
     shapes: Shapes | None
     rarest: float
     placed: bool
+    dtype: str = 'uint8'
 
 
 @dataclasses.dataclass(frozen=True)

@@ -66,6 +66,7 @@ def _pipelines(request: Request, source: Source, plan: Plan) -> str:
     short_side = round(plan.scale * min(source.height, source.width))
     text = loader_text(source.bands)
     text += "label, pack = dict(type='LoadAnnotations'), dict(type='PackSegInputs')\n"
+    text += f'source_images = dict(size={source.height, source.width}, dtype={source.dtype!r})\n'
     text += _comment(_about_scale(source, plan, short_side))
     if plan.scene:
         text += f'scale, crop = {plan.scale}, {plan.crop}\n'
@@ -155,7 +156,7 @@ def _model(request: Request, source: Source, plan: Plan, pretrained: bool) -> st
     if plan.scene or plan.model == 'unet':
         tile = tuple(2 * side for side in plan.crop) if plan.model != 'unet' else plan.crop
         stride = tuple(max(1, 3 * side // 4) for side in tile)
-        model.append(f"test_cfg=dict(mode='slide', crop_size={tile}, stride={stride})")
+        model.append(f"test_cfg=dict(mode='slide', crop_size={tile}, stride={stride}, blend=True)")
     return text + _call('model', model) + optimizer
 
 

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from mad_mm.console import say
-from mad_mm.datasets.domains import reader_of
+from mad_mm.datasets.classification import own_data
+from mad_mm.datasets.configs import reader_of
+from mad_mm.datasets.segmentation import known
 from mad_mm.datasets.survey import Depth, Sample
+from mad_mm.downloads import fetch
 from mad_mm.errors import UserError
 from mad_mm.files import absolute
-from mad_mm.models.pretrained import fetch
 from mad_mm.tasks.base import Options, Place, Request
 
 Statistics = tuple[list[float], list[float]]
@@ -45,11 +47,12 @@ def _name(root: Path, places: Sequence[Path]) -> str:
     return '_'.join(root.parts[-depth:])
 
 
-def open_domain(options: Options, classes: Sequence[str], **more: Any) -> Any:
+def open_domain(options: Options, classes: Sequence[str]) -> Any:
     """Return a domain's reader, which has listed nothing yet."""
-    reader: Any = reader_of(options)
     arguments = {key: value for key, value in options.items() if key != 'type'}
-    return reader(**arguments, classes=classes, lazy_init=True, **more)
+    if reader := (own_data.READERS | known.READERS).get(options['type']):
+        return reader(**arguments, classes=classes)
+    return reader_of(options)(**arguments, classes=classes, lazy_init=True)
 
 
 def listed(options: Options, classes: Sequence[str]) -> tuple[Any, list[Sample]]:

@@ -1,23 +1,21 @@
 """Texts that have one class each, raw or as counts of their words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from os.path import isfile
 from pathlib import Path
 from typing import Any
 
 from mmengine import Config
 from PIL import Image
-from torch import nn
 
+from mad_mm.components import bare, model_class
 from mad_mm.datasets.survey import Sample
 from mad_mm.errors import UserError
 from mad_mm.formats import read_table
 from mad_mm.formats.base import TableFormat
 from mad_mm.formats.svmlight import dense_row, read_svmlight
 from mad_mm.formats.text import read_text
-from mad_mm.models.classification.preprocessors import TOKEN, BagOfWords
-from mad_mm.models.configs import bare
-from mad_mm.registry import model_class
-from mad_mm.tasks.base import Demo, OnnxInput, Options, Request
+from mad_mm.tasks.base import Demo, OnnxInput, Options, Request, Trained
 from mad_mm.tasks.classification import PROBE_TRAINING, Classification
 from mad_mm.viz.pictures import card
 
@@ -50,7 +48,7 @@ class Counts(Classification):
             yield {'name': f'{name}:{line}', 'counts': dense_row(counts, row)}
 
     def onnx_input(self, model: Any, config: Config, size: Sequence[int] | None) -> OnnxInput:
-        first = next(m for m in model.backbone.modules() if isinstance(m, nn.Linear))
+        first = next(m for m in model.backbone.modules() if hasattr(m, 'in_features'))
         about = {'input': 'counts of lower-case words and word pairs'}
         return OnnxInput((2, first.in_features), ['batch', ''], about)
 
@@ -59,7 +57,7 @@ class Text(Counts):
     """Raw texts. The model's preprocessor counts their words, or its encoder reads them."""
 
     NAME = 'text'
-    READER, SHOWN = 'mad_mm.TextDataset', 6
+    READER, SHOWN, AXES = 'mad_mm.TextDataset', 6, 0
     MODELS = dict(small='mlp', encoder='text_probe')
     FOUNDATION, PROBE = ('encoder', 'mad_mm.TextEncoder'), 'text_probe'
     FLAGS = ('texts', 'text_column', 'label_column')
@@ -90,17 +88,26 @@ class Text(Counts):
             yield {'name': f'{name}:{line}', 'text': text}
 
     def samples(self, inputs: Sequence[Path], options: Options) -> list[Sample]:
-        samples = [{'name': text, 'text': text} for text in options.get('texts', ())]
-        samples += super().samples(inputs, options)
-        if blank := [sample['name'] for sample in samples if not sample['text'].strip()]:
-            raise UserError(f'{blank[0]!r}: has no text.\nFill it in, or remove it.')
-        return samples
+        found = super().samples(inputs, options)
+        return [self.in_memory(one['text'], one['name'], options) for one in found]
+
+    def in_memory(self, value: Any, name: str, options: Options) -> Sample:
+        if not (isinstance(value, str) and value.strip()):
+            raise UserError(f'{name!r}: has no text.\nFill it in, or remove it.')
+        return {'name': name, 'text': value}
+
+    def given(self, value: Any, name: str, model: Trained) -> Iterable[Sample]:
+        """Take a string for a text, unless it names a file of texts."""
+        is_text = isinstance(value, str)
+        if is_text and not (value.lower().endswith(tuple(self.suffixes())) and isfile(value)):
+            return [self.in_memory(value, value, model.options)]
+        return super().given(value, name, model)
 
     def onnx_input(self, model: Any, config: Config, size: Sequence[int] | None) -> OnnxInput:
-        if not isinstance(words := model.data_preprocessor, BagOfWords):
+        if not hasattr(words := model.data_preprocessor, 'vocabulary'):
             raise UserError(
                 'A text encoder takes raw text, which ONNX cannot.\nExport without --onnx.'
             )
         counts = super().onnx_input(model, config, size)
-        counts.about.update(vocabulary=words.vocabulary(), token=TOKEN)
+        counts.about.update(vocabulary=words.vocabulary(), token=words.TOKEN)
         return counts

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
@@ -13,6 +14,8 @@ Captioned = tuple[str, Image.Image]
 def viewable(image: np.ndarray) -> np.ndarray:
     """Return RGB bytes that show a loaded image of any depth, by its first three bands."""
     bands = np.atleast_3d(image)
+    if bands.dtype == np.uint8 and bands.shape[2] == 3:
+        return cv2.cvtColor(bands, cv2.COLOR_BGR2RGB)
     bands = bands[..., {1: [0, 0, 0], 2: [0, 1, 1], 3: [2, 1, 0]}.get(bands.shape[2], [0, 1, 2])]
     if bands.dtype != np.uint8:  # A few bright pixels, such as a cloud's, would darken the rest.
         low, high = np.nanpercentile(bands[:: 1 + len(bands) // 500], [0.5, 99.5]).tolist()
@@ -27,7 +30,8 @@ def as_picture(bgr: np.ndarray) -> Image.Image:
 
 def thumbnail(bgr: np.ndarray) -> Image.Image:
     """Return a loaded image as a picture that is small enough to keep many of."""
-    picture = as_picture(bgr)
+    step = max(1, max(bgr.shape[:2]) // 1920)
+    picture = as_picture(bgr[::step, ::step])
     picture.thumbnail((480, 480))
     return picture
 
@@ -49,6 +53,14 @@ def card(text: str = '') -> Image.Image:
     picture = Image.new('RGB', (240, 150), 'whitesmoke')
     words = ascii(' '.join(text.split())[:400])[1:-1]  # The built-in font has only these letters.
     ImageDraw.Draw(picture).text((4, 4), textwrap.fill(words, 44), fill='black')
+    return picture
+
+
+def cloud_picture(points: np.ndarray) -> Image.Image:
+    """Show a loaded cloud from the front and from the side, with z up."""
+    picture, cloud = card(), points[:4000].tolist()
+    spots = [(60 + 120 * axis + 58 * p[axis], 75 - 58 * p[2]) for p in cloud for axis in (0, 1)]
+    ImageDraw.Draw(picture).point(spots, fill='navy')
     return picture
 
 

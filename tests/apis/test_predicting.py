@@ -1,6 +1,8 @@
+import json
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from cityscapesscripts.helpers.labels import trainId2label
@@ -9,11 +11,8 @@ from PIL import Image
 from mad_mm import UserError
 from mad_mm.apis import predict, test
 from mad_mm.cli import main
-from tests.helpers import save
-
-
-def pixels(path):
-    return np.asarray(Image.open(path))
+from mad_mm.datasets.segmentation.palettes import default_palette
+from tests.helpers import pixels, save, write_video
 
 
 def written(folder):
@@ -66,3 +65,76 @@ def test_bad_input_is_refused_before_anything_is_written(streets, trained):
     with pytest.raises(UserError, match='z.png: is empty'):
         predict(*trained, 'in', 'out')
     assert not Path('out').exists()
+
+
+def test_a_work_folder_stands_for_its_config_and_the_checkpoint_that_it_scored(discs_run):
+    shutil.copytree(discs_run / 'run', 'moved')
+    before, images = json.loads(Path('moved/results.json').read_text()), discs_run / 'away/images'
+    assert test('moved', out='scored')['domains'] == before['domains']
+    assert test('moved')['checkpoint'] == before['checkpoint']  # A test's config now lies there.
+    assert main(['predict', 'moved', '--out', 'a', str(images), '--confidence']) == 0
+    assert main(['export', 'moved', '--out', 'export']) == 0
+    predict('export', images, out='b')
+    for name in written(images):
+        assert (pixels(f'a/masks/{name}') == pixels(f'scored/away/{name}')).all()
+        assert (pixels(f'a/masks/{name}') == pixels(f'b/masks/{name}')).all()
+        assert pixels(f'a/confidence/{name}').min() in range(127, 200)
+    with pytest.raises(UserError, match='no checkpoint'):
+        test(discs_run / 'my.py')
+    with pytest.raises(UserError, match='holds no config'):
+        predict(images, images, out='c')
+
+
+def test_an_overlay_leaves_the_background_clear_and_has_a_legend(discs_run):
+    predict(discs_run / 'run', image := discs_run / 'away/images/00.png', out='out')
+    mask, (shown, legend) = (
+        pixels('out/masks/00.png'),
+        np.split(pixels('out/overlays/00.png'), [64]),
+    )
+    assert ((shown != pixels(image)).any(2) == mask).all() and mask.any()
+    colour = default_palette(['ground', 'disc'])[1]
+    assert (legend == colour).all(2).sum() == 100 and (legend < 99).all(2).any()
+
+
+def test_a_scene_is_tiled_at_its_scale_and_never_shrunk_without_a_word(discs_run, capsys):
+    images, labels = (
+        np.vstack(
+            [np.hstack([pixels(one) for one in sorted(discs_run.glob(f'away/{part}/*'))])] * 6
+        )
+        for part in ('images', 'labels')
+    )
+    save('scene.png', images)
+    predict(discs_run / 'run', 'scene.png', out='shrunk')
+    assert 'pass --scale 1' in capsys.readouterr().out
+    assert main(['predict', str(discs_run / 'run'), 'scene.png', '--out', 'a', '--scale', '1']) == 0
+    assert '--scale' not in capsys.readouterr().out
+    mask, results = (
+        pixels('a/masks/scene.png'),
+        json.loads((discs_run / 'run/results.json').read_text()),
+    )
+    expected = results['domains']['away']['per_class']['disc']['IoU']
+    assert 100 * (mask & labels).sum() / (mask | labels).sum() > expected - 5 > 70
+    with pytest.raises(UserError, match='--scale must be above 0'):
+        predict(discs_run / 'run', 'scene.png', out='a', scale=0)
+
+
+def test_a_video_gives_a_mask_for_each_frame_and_an_overlay_video(discs_run):
+    frames = [pixels(path) for path in sorted(discs_run.glob('away/images/*'))]
+    for count in (7, 5):  # The second run replaces the first, and leaves none of its frames.
+        write_video('clip.mp4', frames[:count])
+        predict(discs_run / 'run', 'clip.mp4', out='out', confidence=True)
+        names = [f'clip/{number:06}.png' for number in range(count)]
+        assert written('out/masks') == written('out/confidence') == names
+    for number, name in enumerate(names):
+        label = pixels(discs_run / f'away/labels/{number:02}.png')
+        assert np.mean(pixels(f'out/masks/{name}') == label) > 0.93
+    overlay = cv2.VideoCapture('out/overlays/clip.mp4')
+    assert (overlay.get(cv2.CAP_PROP_FRAME_COUNT), overlay.get(cv2.CAP_PROP_FPS)) == (5, 12)
+    assert np.abs(overlay.read()[1][:8, :8, ::-1].mean((0, 1)) - (60, 110, 90)).max() < 12
+
+    shutil.copy('clip.mp4', 'out/overlays/clip.mp4')
+    with pytest.raises(UserError, match='no earlier output'):
+        predict(discs_run / 'run', 'clip.mp4', out='out')
+    Path('clip.mp4').write_bytes(Path('clip.mp4').read_bytes()[:500])
+    with pytest.raises(UserError, match='clip.mp4: is cut short or damaged'):
+        predict(discs_run / 'run', 'clip.mp4', out='other')

@@ -16,7 +16,7 @@ from mad_mm.apis import test, train
 from mad_mm.config import speed
 from mad_mm.datasets.transforms import SmoothResize
 from mad_mm.engine.loops import scoring
-from mad_mm.models.fused_prediction import can_fuse_prediction, fused_predict
+from mad_mm.models.fused_prediction import can_fuse_prediction, fused_predict, fused_step
 from mad_mm.models.shortcuts import fold_norms
 from tests.helpers import samples_of, tiny_config
 
@@ -119,7 +119,7 @@ def test_fused_prediction_is_stock_prediction(seed):
 def test_fused_scoring_gives_the_stock_loops_scores(trained, monkeypatch):
     stock = test(*trained, work_dir='a', cfg_options={'test_cfg.type': 'mmengine.runner.TestLoop'})
     calls = []
-    monkeypatch.setattr(scoring, 'fused_predict', lambda *a: calls.append(a) or fused_predict(*a))
+    monkeypatch.setattr(scoring, 'fused_step', lambda *a: calls.append(a) or fused_step(*a))
     assert test(*trained, work_dir='b')['domains'] == stock['domains'] and calls
     assert np.count_nonzero(np.sum(stock['domains']['cityscapes']['confusion'], 0)) > 1
 

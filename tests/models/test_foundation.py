@@ -14,9 +14,9 @@ from mad_mm.apis import export, init, predict, test, train
 from mad_mm.config.reading import read_config
 from mad_mm.datasets.classification.drawn import write_domain
 from mad_mm.engine import StyleHook
+from mad_mm.inference.finding import scored_checkpoint
 from mad_mm.inference.trained import load_model
 from mad_mm.models.foundation import DINOv2, TextEncoder, hub
-from mad_mm.runs.folder import scored_checkpoint
 from tests.helpers import assert_same_weights, discs, stopped, weights
 
 

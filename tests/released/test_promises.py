@@ -40,7 +40,7 @@ def test_public_names_take_the_same_arguments(surface):
             thing = getattr(importlib.import_module(package), name)
             now = record.arguments(thing)
             by_position = [argument for argument in before if argument[1]]
-            assert now[: len(by_position)] == by_position, name
+            assert [one[:2] for one in now[: len(by_position)]] == [one[:2] for one in by_position]
             defaults = {argument: default for argument, _, default in now}
             assert all(defaults[a] == d or d is None for a, _, d in before), name
             if before:

@@ -1,7 +1,6 @@
 """Point clouds: a user's own class folders, and PointDA-10."""
 
 import os
-import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,10 +10,10 @@ import numpy as np
 
 from mad_mm.datasets.classification import depth_camera
 from mad_mm.datasets.classification.base import ClassDataset, class_folders, first_folder
-from mad_mm.datasets.classification.points import read_cloud
+from mad_mm.datasets.classification.own_data import CloudFolderReader
 from mad_mm.datasets.survey import Depth, Finding, Sample
-from mad_mm.datasets.unlabelled import cloud_suffixes
 from mad_mm.errors import BrokenFileError, UserError
+from mad_mm.formats.clouds import read_cloud
 from mad_mm.formats.hdf5 import open_h5
 from mad_mm.registry import DATASETS
 
@@ -22,30 +21,8 @@ SCANNED = 'modelnet_scanned'
 
 
 @DATASETS.register_module()
-class CloudFolderDataset(ClassDataset):
-    """``<class>/<cloud>``. ``up`` is the axis that points up in the files, 'z' or 'y'."""
-
-    TASK = 'points'
-    LAYOUT = 'a folder for each class, of .npy, .ply, .off, .xyz or .txt clouds'
-
-    def __init__(self, *, up: str = 'z', **kwargs: Any) -> None:
-        if up not in ('z', 'y'):
-            raise UserError(f"up must be 'z' or 'y', not {up!r}.")
-        self.up = up
-        super().__init__(**kwargs)
-
-    def find(self) -> Iterator[Sample]:
-        samples = class_folders(self.root, cloud_suffixes([self.root]), 'points_path')
-        # ModelNet keeps its lists of names beside the class folders.
-        clouds = (one for one in samples if not re.match(r'.*\.txt: ', one.get('fault', '')))
-        return (dict(sample, up=self.up) for sample in clouds)
-
-    def examine(self, sample: Sample, depth: Depth) -> Finding:
-        count = len(read_cloud(sample['points_path'], sample.get('row')))
-        return Finding(size=f'{count:,} points', pixels=count)
-
-    def conventions(self) -> dict[str, Any]:
-        return {**super().conventions(), 'up_axis': self.up}
+class CloudFolderDataset(CloudFolderReader, ClassDataset):
+    """What a :class:`CloudFolderReader` lists, with its options, through a pipeline."""
 
 
 @DATASETS.register_module()

@@ -5,39 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from mad_mm.datasets.classification.base import ClassDataset, class_folders, first_folder
+from mad_mm.datasets.classification.own_data import ImageFolderReader
 from mad_mm.datasets.listing import read_lines
 from mad_mm.datasets.survey import Depth, Finding, Sample
 from mad_mm.errors import BrokenFileError
-from mad_mm.formats import image_size, load_image, read_image
+from mad_mm.formats import read_image
 from mad_mm.formats.base import ImageFormat
 from mad_mm.registry import DATASETS
 
 
 @DATASETS.register_module()
-class ImageFolderDataset(ClassDataset):
-    """``<class>/<image>``, with any subfolders inside a class."""
-
-    TASK = 'images'
-    LAYOUT = 'a folder of images for each class'
-
-    def folder(self) -> Path:
-        """Return this domain's own folder."""
-        return self.root
-
-    def places(self) -> list[Path]:
-        return [self.folder()]
-
-    def is_present(self) -> bool:
-        return self.folder().is_dir()
-
-    def find(self) -> Iterator[Sample]:
-        return class_folders(self.folder(), ImageFormat.suffixes(), 'img_path')
-
-    def examine(self, sample: Sample, depth: Depth) -> Finding:
-        path, limit = sample['img_path'], self.max_megapixels
-        whole = depth == Depth.ALL
-        size = load_image(path, self.bands, limit).shape if whole else image_size(path, limit)
-        return Finding(size=f'{size[1]}×{size[0]}')
+class ImageFolderDataset(ImageFolderReader, ClassDataset):
+    """What a :class:`ImageFolderReader` lists, with its options, through a pipeline."""
 
 
 @DATASETS.register_module()

@@ -4,34 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from mad_mm.errors import BrokenFileError, UserError
-from mad_mm.formats.base import CloudFormat
-from mad_mm.formats.hdf5 import open_h5
+from mad_mm.formats.clouds import load_cloud, read_cloud  # noqa: F401  (It was here first.)
 from mad_mm.registry import TRANSFORMS
-
-
-def read_cloud(path: str, row: int | None = None, up: str = 'z') -> np.ndarray:
-    """Return N×3 points from a cloud's file, or from a ``row`` of an HDF5 file."""
-    where = path if row is None else f'{path}, cloud {row}'
-    if row is not None:
-        with open_h5(path) as file:
-            points = file['data'][row]
-    else:
-        points = CloudFormat.of(path).read(path)
-    if points.size == 0:
-        raise BrokenFileError(f'{where}: has no points. Remove it.')
-    if points.ndim != 2 or not 3 <= points.shape[1] <= 12 or points.dtype.kind not in 'fiu':
-        raise UserError(
-            f'{where}: holds {points.dtype} of shape {points.shape}. '
-            'Save it as numbers, with a row for each point that starts with x, y and z.'
-        )
-    points = points[:, :3].astype(np.float64)
-    if not np.isfinite(points).all():
-        raise BrokenFileError(f'{where}: has NaN or infinite points. Remove them.')
-    if up == 'y':
-        points = points[:, [0, 2, 1]] * (1, -1, 1)
-    points -= points.mean(0)
-    return (points / (np.linalg.norm(points, axis=1).max() or 1)).astype(np.float32)
 
 
 @TRANSFORMS.register_module()
@@ -39,10 +13,7 @@ class LoadPoints:
     """Reads a cloud, and turns it so that z is up. Points that the dataset made are left alone."""
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
-        if 'points' in results:
-            return results
-        points = read_cloud(results['points_path'], results.get('row'), results.get('up', 'z'))
-        return {**results, 'points': points}
+        return {**results, 'points': load_cloud(results)}
 
 
 @TRANSFORMS.register_module()

@@ -159,6 +159,25 @@ class ShapeMap:
         return ids
 
 
+def parse_label_map(text: str) -> dict[int | str, str | None]:
+    """Read the text of ``--label-map``.
+
+    Args:
+        text: Pairs of a value and its class. One with no class is ignored. A value is an id, a
+            range such as ``1..9``, a ``#rrggbb`` colour, or the label of a shape.
+
+    Example:
+        >>> parse_label_map('0=ground,255=disc,128=')
+        {0: 'ground', 255: 'disc', 128: None}
+    """
+    pairs = [[side.strip() for side in item.split('=', 1)] for item in text.split(',')]
+    if any(len(pair) < 2 for pair in pairs) or len(dict(pairs)) < len(pairs):
+        raise UserError(f'--label-map {text!r} must be VALUE=CLASS,..., with each value once.')
+    return {
+        int(key) if key.removeprefix('-').isdecimal() else key: name or None for key, name in pairs
+    }
+
+
 def label_key(label: Any) -> str:
     """Return what two spellings of a shape's label have in common."""
     return str(label).strip().strip('_').casefold()

@@ -10,10 +10,11 @@ from mmengine.dist import all_reduce, barrier, is_main_process
 from mmengine.runner import Runner
 
 from mad_mm.checkpoints import FORMAT, FORMAT_KEY, to_plain
-from mad_mm.engine.experiment import describe_experiment, differences
+from mad_mm.engine.experiment import describe_experiment
 from mad_mm.engine.signals import StopRequest
 from mad_mm.engine.state import accumulation, bare_model, between_steps, find_hook
 from mad_mm.errors import Interrupted, UserError, abridge
+from mad_mm.evaluation.protocol import differences
 from mad_mm.evaluation.selection import selection_rule
 from mad_mm.files import atomic_path, remove_partial_files, write_text
 from mad_mm.registry import HOOKS

@@ -1,30 +1,35 @@
-"""Writing ``results.json``."""
+"""Writing ``results.json``, and the samples' counts beside it."""
 
+import functools
 import importlib
 import json
 import platform
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.dist import is_main_process
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from mad_mm.checkpoints import to_plain
+from mad_mm.components import bare
 from mad_mm.datasets import DomainDataset
-from mad_mm.datasets.configs import domain_name, leaves
+from mad_mm.datasets.configs import domain_name, inference_pipeline, leaves
 from mad_mm.datasets.digests import content_digest
 from mad_mm.datasets.domains import absent_from_all, parts_of
+from mad_mm.datasets.scale import ShrinkNotice, resizing_step
 from mad_mm.engine.state import accumulation, total_steps
 from mad_mm.errors import UserError, abridge
 from mad_mm.evaluation import DomainMetric
 from mad_mm.evaluation.record import format_for, to_json
+from mad_mm.evaluation.sample_file import write_samples
 from mad_mm.evaluation.scores import target_mean
 from mad_mm.files import write_text
-from mad_mm.models.configs import bare
 from mad_mm.outputs import free_name, logged
 from mad_mm.registry import HOOKS
+from mad_mm.viz.pictures import cloud_picture, thumbnail
 
 CLAIM_FILE = '.claim'
 """Lies in the folder of each run that a sweep has begun."""
@@ -46,6 +51,7 @@ class ResultsHook(Hook):
         self.path: Path | None = None
         self._meta: dict[str, Any] = {}
         self._trained = False
+        self._notice: ShrinkNotice | None = None
 
     def before_train(self, runner: Runner) -> None:
         dataset, self._trained = runner.train_dataloader.dataset, True
@@ -83,7 +89,15 @@ class ResultsHook(Hook):
                 f'The checkpoint was trained on the classes {abridge(list(source["classes"]))}, '
                 f'but the config scores {abridge(classes)}.\nUse the config from its work folder.'
             )
-        self._metric(runner).source = source
+        self._metric(runner).source, self._metric(runner).by_sample = source, True
+        if size := runner.cfg.get('source_images', {}).get('size'):
+            self._notice = ShrinkNotice(resizing_step(inference_pipeline(runner.cfg)), size)
+
+    def after_test_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        for sample in outputs if self._notice else ():
+            self._notice(sample.img_path, sample.ori_shape)  # type: ignore[misc]
 
     def after_test_epoch(self, runner: Runner, metrics: dict[str, Any] | None = None) -> None:
         dataset, config = runner.test_dataloader.dataset, runner.cfg
@@ -126,6 +140,8 @@ class ResultsHook(Hook):
             scores['confusion'] = matrix
         if is_main_process():
             self._write(Path(runner.work_dir), Path(runner.log_dir), to_json(self.results))
+            show = functools.partial(_shown, dict(zip(report, parts, strict=True)))
+            write_samples(self.path, self.results, self._metric(runner).logs, show)  # type: ignore[arg-type]
 
     def _write(self, folder: Path, log_folder: Path, text: str) -> None:
         self.path, name = folder / 'results.json', 'results.json' if self._trained else _OF_A_TEST
@@ -142,6 +158,19 @@ class ResultsHook(Hook):
             if isinstance(metric, DomainMetric):
                 return metric
         raise UserError("ResultsHook needs test_evaluator = dict(type='mad_mm.DomainIoU').")
+
+
+def _shown(datasets: dict[str, Any], domain: str, position: int) -> Any:
+    """Return a sample's text, or a picture of what its pipeline's first step loads."""
+    if not hasattr(dataset := datasets[domain], 'pipeline'):
+        return None
+    if 'text' in (sample := dataset.get_data_info(position)):
+        return sample['text']
+    limit = {'max_megapixels': getattr(dataset, 'max_megapixels', None)}
+    loaded = dataset.pipeline.transforms[0]({**sample, **limit})
+    if isinstance(loaded.get('img'), np.ndarray):
+        return thumbnail(loaded['img'])
+    return cloud_picture(loaded['points']) if 'points' in loaded else None
 
 
 def _source_meta(dataset: Any) -> dict[str, Any]:

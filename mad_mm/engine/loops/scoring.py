@@ -11,7 +11,7 @@ from mmseg.evaluation import IoUMetric
 
 from mad_mm.engine.wrappers import share_buffers
 from mad_mm.evaluation import DomainIoU
-from mad_mm.models.fused_prediction import can_fuse_prediction, fused_predict
+from mad_mm.models.fused_prediction import can_fuse_prediction, fused_step
 from mad_mm.registry import LOOPS
 
 
@@ -24,7 +24,9 @@ class _AnySizes:
         model = model.module if is_model_wrapper(model) else model
         # A project's own metrics and hooks may want the logits.
         ours = all(type(metric) in (DomainIoU, IoUMetric) for metric in self.evaluator.metrics)
-        fused = ours and can_fuse_prediction(model) and not self.runner.cfg.get('custom_hooks')
+        ours = ours and not self.runner.cfg.get('custom_hooks')
+        # Stock's windows have no blended seams, so they would give another result.
+        fused = can_fuse_prediction(model) and (ours or model.test_cfg.get('blend'))
         self._fused_model = model if fused else None
         return super().run()  # type: ignore[misc]
 
@@ -40,8 +42,10 @@ class _AnySizes:
         """Do what the stock ``run_iter`` does, with no full-size logits."""
         self.runner.call_hook(f'before_{self.MODE}_iter', batch_idx=idx, data_batch=batch)
         with autocast(enabled=self.fp16):
-            data = self._fused_model.data_preprocessor(batch, False)
-            outputs = fused_predict(self._fused_model, data['inputs'], data['data_samples'])
+            outputs = fused_step(self._fused_model, batch)
+        if not all(type(metric) is DomainIoU for metric in self.evaluator.metrics):
+            for sample in outputs:
+                sample.pred_sem_seg.data = sample.pred_sem_seg.data.long()
         self.evaluator.process(data_samples=outputs, data_batch=batch)
         self.runner.call_hook(
             f'after_{self.MODE}_iter', batch_idx=idx, data_batch=batch, outputs=outputs

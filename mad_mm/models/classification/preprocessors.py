@@ -51,7 +51,7 @@ class BagOfWords(ClsPreprocessor):
     ``VocabularyHook`` fits them. They are a buffer of bytes, so they travel with the weights.
     """
 
-    TAKES_TEXT = True
+    TAKES_TEXT, TOKEN = True, TOKEN
     terms: Tensor
 
     def __init__(self, size: int = 5000) -> None:

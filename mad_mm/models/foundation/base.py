@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mad_mm.downloads import check_packages
 from mad_mm.errors import UserError
 from mad_mm.models.foundation.cache import FeatureCache, digest
-from mad_mm.models.foundation.hub import check_packages, load_base, published
+from mad_mm.models.foundation.hub import load_base, published
 from mad_mm.models.foundation.tuning import with_lora, with_soma
 
 _ADAPTERS = dict(lora=(with_lora, 8), soma=(with_soma, 16))

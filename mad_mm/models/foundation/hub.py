@@ -1,6 +1,5 @@
 """Pretrained models and their published settings, by Hugging Face name or from a folder."""
 
-import importlib.util
 import json
 import os
 from collections.abc import Iterator
@@ -11,16 +10,6 @@ from typing import Any
 import torch
 
 from mad_mm.errors import UserError, abridge
-
-_PACKAGES = ('transformers', 'peft')
-
-
-def check_packages() -> None:
-    """Raise unless the extra ``[foundation]`` is installed."""
-    if not all(map(importlib.util.find_spec, _PACKAGES)):
-        raise UserError(
-            f'This model needs the extra [foundation].\nRun: pip install {" ".join(_PACKAGES)}'
-        )
 
 
 @contextmanager

@@ -1,0 +1,91 @@
+"""``score``."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mad_mm.console import hushed, say, shown
+from mad_mm.datasets.readers import checked_classes
+from mad_mm.datasets.segmentation.labels import IGNORE, MAX_CLASSES, LabelMap
+from mad_mm.discovery.predictions import paired_predictions
+from mad_mm.discovery.values import label_map_for
+from mad_mm.errors import UserError
+from mad_mm.evaluation.given_masks import score_masks
+from mad_mm.evaluation.record import to_json
+from mad_mm.evaluation.sample_file import write_samples
+from mad_mm.evaluation.table import score_table
+from mad_mm.files import absolute, write_text
+from mad_mm.formats.base import MAX_MEGAPIXELS
+from mad_mm.outputs import marked, refuse_among_inputs, refuse_foreign
+from mad_mm.viz.pictures import thumbnail
+
+
+@hushed()
+def score(
+    predictions: str | Path,
+    labels: str | Path,
+    *,
+    classes: Sequence[str] | None = None,
+    out: str | Path | None = None,
+    label_maps: Mapping[str | Path, Mapping[Any, str | None]] | None = None,
+    skip_faulty: bool = False,
+    max_megapixels: float | None = None,
+) -> dict[str, Any]:
+    """Score any tool's masks by the rules that score our models.
+
+    Args:
+        predictions: A folder of predicted masks, or the ``out`` folder of :func:`predict`.
+        labels: A folder or a pattern of true masks, a COCO file, or a domain's folder.
+        classes: The names of the classes, in order.
+        out: The folder for ``results.json``. Without it, the scores are only printed.
+        label_maps: For either of the two as given above, the class of each id or colour.
+        skip_faulty: Leaves out labels that have no prediction, and files that are damaged.
+        max_megapixels: The size past which a mask is refused. By default it is 100.
+
+    Returns:
+        What ``results.json`` holds.
+
+    Example:
+        >>> from PIL import Image
+        >>> for folder in ('said', 'truth'):
+        ...     Path(folder).mkdir()
+        ...     Image.new('L', (8, 8), 1).save(f'{folder}/a.png')
+        >>> score('said', 'truth', classes=['land', 'sea'])['domains']['truth']['mIoU']
+        100.0
+    """
+    if not classes:
+        raise UserError('The classes are not named.\nPass --classes a,b,c, in the order of ids.')
+    classes, limit = checked_classes(classes, MAX_CLASSES), max_megapixels or MAX_MEGAPIXELS
+    folder, truth = absolute(predictions), absolute(labels)
+    tables = {absolute(place): table for place, table in (label_maps or {}).items()}
+    if unknown := tables.keys() - {folder, truth}:
+        raise UserError(f'--label-map names {unknown.pop()}, which is neither of the two given.')
+    table = tables.get(folder)
+    if (folder / 'masks').is_dir() and (folder / 'overlays').is_dir():
+        folder /= 'masks'
+    paths = [absolute(out) / 'results.json'] if out else []
+    refuse_among_inputs(paths, [folder, truth], '--out')
+    refuse_foreign(paths, marked('"selection": "masks"'))
+
+    reader, samples, faults = paired_predictions(
+        folder, truth, classes, tables.get(truth, {}), limit
+    )
+    as_masks = [dict(sample, seg_map_path=sample['predicted_path']) for sample in samples]
+    table = table or label_map_for(absolute(predictions), as_masks, classes, limit)
+    said = LabelMap(table or {**dict(enumerate(classes)), IGNORE: None}, classes)
+    name = next(part for part in truth.parts[::-1] if '*' not in part)
+    results, log = score_masks(name, reader, samples, said, faults, skip_faulty=skip_faulty)
+    if resized := results['domains'][name]['resized_labels']:
+        say(f"Warning: {resized:,} label(s) were resized to their predictions' size.")
+    say(f'Scores in percent:\n{score_table(results)}')
+
+    def show(_: str, position: int) -> Any:
+        return (
+            thumbnail(reader.image(samples[position])) if 'img_path' in samples[position] else None
+        )
+
+    for path in paths:
+        write_text(path, to_json(results))
+        write_samples(path, results, {name: log}, show)
+        say(f'Results     {shown(path)}')
+    return results

@@ -1,0 +1,116 @@
+"""Readers for a user's own images, texts and clouds. They need no PyTorch."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mad_mm.datasets.classification.readers import ClassReader, class_folders
+from mad_mm.datasets.survey import Depth, Finding, Sample
+from mad_mm.datasets.unlabelled import cloud_suffixes
+from mad_mm.errors import UserError
+from mad_mm.formats import ImageFormat, image_size, load_image, read_table
+from mad_mm.formats.clouds import read_cloud
+from mad_mm.formats.text import read_text
+
+
+class ImageFolderReader(ClassReader):
+    """``<class>/<image>``, with any subfolders inside a class."""
+
+    TASK = 'images'
+    LAYOUT = 'a folder of images for each class'
+
+    def folder(self) -> Path:
+        """Return this domain's own folder."""
+        return self.root
+
+    def places(self) -> list[Path]:
+        return [self.folder()]
+
+    def is_present(self) -> bool:
+        return self.folder().is_dir()
+
+    def find(self) -> Iterator[Sample]:
+        return class_folders(self.folder(), ImageFormat.suffixes(), 'img_path')
+
+    def examine(self, sample: Sample, depth: Depth) -> Finding:
+        path, limit = sample['img_path'], self.max_megapixels
+        whole = depth == Depth.ALL
+        size = load_image(path, self.bands, limit).shape if whole else image_size(path, limit)
+        return Finding(size=f'{size[1]}×{size[0]}')
+
+
+class TextReader(ClassReader):
+    """``data_root`` is a CSV or JSON Lines file, or a folder of ``<class>/<name>.txt``."""
+
+    TASK = 'text'
+    IN_MEMORY = True
+    LAYOUT = 'a CSV or JSON Lines file, or a folder of .txt files for each class'
+
+    def __init__(
+        self, *, text_column: str = 'text', label_column: str = 'label', **kwargs: Any
+    ) -> None:
+        self.columns = text_column, label_column
+        if not self.FOLDER and Path(kwargs.get('data_root') or '.').is_file():
+            kwargs.setdefault('domain', Path(kwargs['data_root']).stem)
+        super().__init__(**kwargs)
+
+    def find(self) -> Iterator[Sample]:
+        for sample in self.texts():
+            if 'fault' in sample or (sample['text'].strip() and sample['class']):
+                yield sample
+            else:
+                lacking = 'text' if sample['class'] else 'label'
+                yield {'fault': f'{sample["where"]}: has no {lacking}. Fill it in, or remove it.'}
+
+    def texts(self) -> Iterator[Sample]:
+        """Yield each sample, though its text or class may be empty."""
+        if self.root.is_dir():
+            for sample in class_folders(self.root, ['.txt'], 'text'):
+                yield sample if 'fault' in sample else dict(sample, text=read_text(sample['text']))
+            return
+        for line, (text, label) in read_table(self.root, self.columns):
+            label = re.sub(r'^(-?\d+)[.,]0+$', r'\1', label)  # A number that became a float.
+            where = f'{self.root}, line {line}'
+            yield {'name': f'line {line}', 'where': where, 'class': label, 'text': text}
+
+    def group(self, sample: Sample) -> str:
+        return hashlib.sha256(ascii(sample['text']).encode()).hexdigest()
+
+    def examine(self, sample: Sample, depth: Depth) -> Finding:
+        return Finding(size=f'under {10 ** len(str(len(sample["text"]))):,} characters')
+
+
+class CloudFolderReader(ClassReader):
+    """``<class>/<cloud>``. ``up`` is the axis that points up in the files, 'z' or 'y'."""
+
+    TASK = 'points'
+    LAYOUT = 'a folder for each class, of .npy, .ply, .off, .xyz or .txt clouds'
+
+    def __init__(self, *, up: str = 'z', **kwargs: Any) -> None:
+        if up not in ('z', 'y'):
+            raise UserError(f"up must be 'z' or 'y', not {up!r}.")
+        self.up = up
+        super().__init__(**kwargs)
+
+    def find(self) -> Iterator[Sample]:
+        samples = class_folders(self.root, cloud_suffixes([self.root]), 'points_path')
+        # ModelNet keeps its lists of names beside the class folders.
+        clouds = (one for one in samples if not re.match(r'.*\.txt: ', one.get('fault', '')))
+        return (dict(sample, up=self.up) for sample in clouds)
+
+    def examine(self, sample: Sample, depth: Depth) -> Finding:
+        count = len(read_cloud(sample['points_path'], sample.get('row')))
+        return Finding(size=f'{count:,} points', pixels=count)
+
+    def conventions(self) -> dict[str, Any]:
+        return {**super().conventions(), 'up_axis': self.up}
+
+
+READERS: dict[str, Any] = {
+    'mad_mm.ImageFolderDataset': ImageFolderReader,
+    'mad_mm.TextDataset': TextReader,
+    'mad_mm.CloudFolderDataset': CloudFolderReader,
+}
+"""The reader behind each of those types of dataset."""

@@ -1,0 +1,115 @@
+"""The images that a trained model is given: files, stacks, videos, arrays and Pillow's pictures."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from mad_mm.datasets.survey import Sample
+from mad_mm.datasets.unlabelled import named_files
+from mad_mm.errors import BrokenFileError, UserError
+from mad_mm.formats import Header, image_header, image_size, in_bands, pages_of, video
+from mad_mm.formats.base import MAX_MEGAPIXELS, ImageFormat
+
+
+@dataclasses.dataclass(frozen=True)
+class ImageInputs:
+    """Lists and prepares images as one model takes them.
+
+    Args:
+        bands: How many it reads at full depth, or None for 8-bit colour.
+        own_loader: Its config has a loader of its own, which may read what we cannot.
+        suffixes: Further suffixes that its datasets name.
+    """
+
+    bands: int | None = None
+    max_megapixels: float = MAX_MEGAPIXELS
+    own_loader: bool = False
+    suffixes: Sequence[str] = ()
+
+    def samples(self, given: Any, name: str) -> Iterator[Sample]:
+        """Yield the images in a file or a folder, or one that is in memory under this name."""
+        if isinstance(given, str | os.PathLike):
+            for file in self.files([Path(given)]):
+                yield from self.images(file)
+        else:
+            yield self.in_memory(given, name)
+
+    def files(self, places: Sequence[Path]) -> list[Sample]:
+        """Describe each file. One that is damaged or too large is refused by its header.
+
+        A file has a ``count`` of images, and the ``suffix`` of its masks' file. A video has a
+        ``rate`` in place of that.
+        """
+        suffixes = list(dict.fromkeys([*ImageFormat.suffixes(), *self.suffixes, *video.SUFFIXES]))
+        return [self._file(*item) for item in named_files(places, suffixes).items()]
+
+    def _file(self, name: str, path: str) -> Sample:
+        file: Sample = dict(name=name, img_path=path, count=1)
+        if video.is_video(path):
+            count, rate = video.length_and_rate(path, self.max_megapixels)
+            return dict(file, count=count, rate=rate)
+        with suppress(*[BrokenFileError] * self.own_loader):
+            image_size(path, self.max_megapixels)
+        if self.own_loader:
+            return dict(file, suffix='.png')
+        header = image_header(path, self.max_megapixels)
+        count = len(pages_of(header, self.bands))
+        return dict(file, count=count, suffix=ImageFormat.of(path).mask_suffix(header))
+
+    def images(self, file: Sample) -> Iterator[Sample]:
+        """Yield a file's images. A video's frames come loaded."""
+        name, limit = file['name'], self.max_megapixels
+        sample = dict(name=name, img_path=file['img_path'], max_megapixels=limit)
+        if 'rate' in file:
+            for number, frame in video.frames(file['img_path'], limit):
+                yield self.in_memory(frame[..., ::-1], f'{name}#{number}')
+        elif file['count'] > 1:
+            yield from (dict(sample, name=f'{name}#{n}', page=n) for n in range(file['count']))
+        else:
+            yield sample
+
+    def in_memory(self, image: Any, name: str) -> Sample:
+        """Return a picture, or an H×W(×bands) array in RGB order, as a loader would."""
+        values = self._of_picture(image) if isinstance(image, Image.Image) else np.asarray(image)
+        if values.ndim not in (2, 3) or not values.size or values.dtype.kind not in 'uif':
+            raise UserError(
+                f'{name}: is {values.dtype} of shape {values.shape}, and no image.\n'
+                'Give a path, a PIL image, or an array of height × width (× bands).'
+            )
+        values = np.atleast_3d(values)
+        height, width, bands = values.shape
+        if height in (1, 3, 4, self.bands) and bands > max(4, self.bands or 0):
+            raise UserError(f'{name}: has its bands first.\nGive it as height × width × bands.')
+        Header(height, width, bands).within(name, self.max_megapixels)
+        if not (self.bands or self.own_loader):
+            values = _as_bytes(values[..., :3] if bands == 4 else values, name)
+        values = in_bands(values, self.bands or (bands if self.own_loader else 3), name)
+        values = values if values.dtype == np.uint8 else values.astype(np.float32, copy=False)
+        return dict(name=name, img=values, img_shape=(height, width), ori_shape=(height, width))
+
+    def _of_picture(self, picture: Image.Image) -> np.ndarray:
+        picture = ImageOps.exif_transpose(picture)
+        as_it_is = picture.mode.startswith(('I', 'F')) or len(picture.getbands()) == self.bands
+        return np.asarray(picture if as_it_is and picture.mode != 'P' else picture.convert('RGB'))
+
+
+def _as_bytes(values: np.ndarray, name: str) -> np.ndarray:
+    """Fractions may run to 1 or to 255, so they are refused."""
+    if values.dtype == np.uint8:
+        return values
+    if (
+        values.dtype.kind == 'f'
+        or values.dtype == np.uint16
+        or not 0 <= values.min() <= values.max() <= 255
+    ):
+        raise UserError(
+            f'{name}: holds {values.dtype} values, and this model takes 8-bit colour.\n'
+            'Scale it to run from 0 to 255, and convert it to uint8.'
+        )
+    return values.astype(np.uint8)

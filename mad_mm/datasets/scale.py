@@ -1,0 +1,43 @@
+"""Whether a test pipeline takes its images as views or as scenes, and when to say so."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mad_mm.console import say
+
+_FAR_LARGER = 4.5  # In area.
+
+
+def resizing_step(steps: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Return the first step that resizes, or nothing."""
+    return next((dict(step) for step in steps if 'Resize' in str(step['type'])), {})
+
+
+class ShrinkNotice:
+    """Says, once, that an image far larger than the training images is resized as a view.
+
+    Args:
+        resize: The pipeline's step.
+        usual: The training images' height and width. Without it, a view's own size stands in.
+    """
+
+    def __init__(self, resize: Mapping[str, Any], usual: Sequence[int] | None) -> None:
+        self.resize, self.usual, self._due = resize, usual, bool(resize.get('scale'))
+
+    def __call__(self, name: str, size: Sequence[int]) -> None:
+        if not self._due:
+            return
+        scale, pixels = self.resize['scale'], math.prod(size)
+        scale = [scale] * 2 if isinstance(scale, int) else scale
+        factor = math.sqrt(math.prod(scale) / pixels)
+        if self.resize.get('keep_ratio'):
+            factor = min(max(scale) / max(size), min(scale) / min(size))
+        usual = math.prod(self.usual) if self.usual else factor**2 * pixels
+        if factor < 1 and pixels > _FAR_LARGER * usual:
+            self._due = False
+            say(
+                f'Warning: {name} is {size[1]}×{size[0]}, far larger than the images that this '
+                f'model knows, and is shrunk to {factor:.0%} of that. If it shows a larger area, '
+                'and not the same view in more detail, pass --scale 1 or another factor.'
+            )

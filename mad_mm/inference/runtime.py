@@ -1,0 +1,88 @@
+"""An export's ``pipeline.onnx`` on onnxruntime, with neither PyTorch nor OpenMMLab."""
+
+import importlib.util
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from mad_mm.datasets.given_images import ImageInputs
+from mad_mm.datasets.scale import ShrinkNotice
+from mad_mm.datasets.survey import Sample
+from mad_mm.errors import UserError
+from mad_mm.formats import load_image
+from mad_mm.formats.base import MAX_MEGAPIXELS, decoding
+from mad_mm.prediction import Prediction
+
+FORMAT = 1
+"""The version of the file's metadata."""
+
+
+def open_session(model: bytes | str, **settings: Any) -> Any:
+    """Return a quiet session on the best local device that this onnxruntime has."""
+    if not importlib.util.find_spec('onnxruntime'):
+        raise UserError('An ONNX file needs onnxruntime.\nRun: pip install onnxruntime')
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    for name, value in dict(log_severity_level=4, **settings).items():
+        setattr(options, name, value)
+    local = ('CUDAExecutionProvider', 'CPUExecutionProvider')
+    providers = [name for name in local if name in onnxruntime.get_available_providers()]
+    return onnxruntime.InferenceSession(model, options, providers=providers)
+
+
+class OnnxModel:
+    """Answers as a ``TrainedModel`` does. The file's metadata says how images are read."""
+
+    batch, axes = 1, 3
+
+    def __init__(self, model: Path | bytes, **options: Any) -> None:
+        with decoding(str(model) if isinstance(model, Path) else 'The graph'):
+            self.session = open_session(str(model) if isinstance(model, Path) else model)
+        meta = self.session.get_modelmeta().custom_metadata_map
+        if 'pipeline' not in meta:
+            raise UserError(f"{model!s}: takes no raw pixels.\nGive the export's pipeline.onnx.")
+        about = json.loads(meta['pipeline'])
+        if about['format'] > FORMAT:
+            raise UserError(f'{model!s}: has format {about["format"]}.\nUpgrade mad-mm.')
+        self.classes, self.palette = json.loads(meta['classes']), json.loads(meta['palette'])
+        self.task_name, self.dtype, self.options = about['task'], np.dtype(about['dtype']), options
+        self.inputs = ImageInputs(about['bands'], options.get('max_megapixels', MAX_MEGAPIXELS))
+        self._notice = ShrinkNotice(about['view'], about['usual_size'])
+
+    def data_places(self) -> list[Path]:
+        return []
+
+    def samples(self, given: Any, name: str) -> Iterable[Sample]:
+        return self.inputs.samples(given, name)
+
+    def load(self, sample: Sample) -> Sample:
+        if 'img' in sample:
+            return sample
+        path, inputs = sample['img_path'], self.inputs
+        image = load_image(path, inputs.bands, inputs.max_megapixels, sample.get('page'))
+        return dict(sample, img=image)
+
+    def answer(self, samples: Sequence[Sample], *, confidence: bool = True) -> list[Prediction]:
+        return [self._answer(self.load(sample), confidence) for sample in samples]
+
+    def _answer(self, sample: Sample, confidence: bool) -> Prediction:
+        name, image = sample['name'], sample['img']
+        self._notice(name, image.shape[:2])
+        if image.shape[2] == 3:
+            image = (
+                cv2.cvtColor(image, cv2.COLOR_BGR2RGB) if image.dtype == 'u1' else image[..., ::-1]
+            )
+        values = np.ascontiguousarray(image, self.dtype)
+        if self.dtype.kind != 'f' and image.dtype != self.dtype and (values != image).any():
+            raise UserError(
+                f'{name}: has values that {self.dtype}, as the model takes, cannot hold.'
+            )
+        labels, chances = self.session.run(None, {'image': values})
+        if not labels.ndim:
+            return Prediction(name, int(labels), float(chances))
+        return Prediction(name, labels, chances if confidence else None)

@@ -1,0 +1,38 @@
+"""A stand-in for mmcv's compiled ops, which MMSeg imports at once though few models call them."""
+
+import importlib.util
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+
+from mad_mm.errors import UserError
+
+_NAME = 'mmcv._ext'
+
+
+class _MissingOps(ModuleType):
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        if name.startswith('__'):
+            raise AttributeError(name)
+
+        def refuse(*args: object, **kwargs: object) -> None:
+            raise UserError(
+                f'This model calls the compiled mmcv op {name}, and this mmcv has none.\n'
+                'Install an mmcv built with ops, or choose a head and loss that need none.'
+            )
+
+        return refuse
+
+
+def stand_in_for_compiled_ops() -> None:
+    """Put the stand-in in place if mmcv has no ops. That imports neither mmcv nor PyTorch."""
+    try:
+        mmcv = None if _NAME in sys.modules else importlib.util.find_spec('mmcv')
+    except ImportError:
+        return
+    if mmcv and PathFinder.find_spec(_NAME, mmcv.submodule_search_locations) is None:
+        ops = sys.modules[_NAME] = _MissingOps(_NAME)
+        ops.__spec__ = ModuleSpec(
+            _NAME, None
+        )  # With no loader, MMEngine sees that ops are missing.

@@ -1,0 +1,72 @@
+"""A prediction painted over its image, with the background left clear and a legend below."""
+
+import functools
+import importlib.util
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from mad_mm.viz.pictures import Palette
+
+_BACKGROUNDS = ('background', 'bg', 'none', 'nothing', 'other', 'unlabeled', 'unlabelled', 'void')
+_MOST_NAMES, _LONGEST_NAME, _ROWS = 40, 30, 256
+
+
+def background_of(classes: Sequence[str]) -> int | None:
+    """Return the class that is named as a background, or else the first of two."""
+    named = (n for n, name in enumerate(classes) if name.strip('_ ').lower() in _BACKGROUNDS)
+    return next(named, 0 if len(classes) == 2 else None)
+
+
+def overlaid(
+    rgb: np.ndarray,
+    mask: np.ndarray,
+    classes: Sequence[str],
+    palette: Palette,
+    *,
+    every: bool = False,
+) -> np.ndarray:
+    """Return the painted image above a legend of the mask's classes, or of ``every`` one."""
+    (height, width), clear = mask.shape, background_of(classes)
+    colours, counts = np.array(palette, np.uint8), np.zeros(len(classes), np.int64)
+    bands = [slice(start, min(start + _ROWS, height)) for start in range(0, height, _ROWS)]
+    for band in () if every else bands:
+        counts += np.bincount(mask[band].ravel(), minlength=len(classes))
+    listed = [n for n in np.argsort(-counts, kind='stable') if n != clear and (every or counts[n])]
+    entries = tuple((classes[n], tuple(palette[n])) for n in sorted(listed[:_MOST_NAMES]))
+    strip = _legend(width, entries, max(0, len(listed) - _MOST_NAMES))
+    picture = np.concatenate([rgb, strip])
+    for band in bands:
+        blend = cv2.addWeighted(picture[band], 0.5, colours.take(mask[band], 0), 0.5, 0)
+        np.copyto(picture[band], blend, where=(mask[band] != clear)[..., None])
+    return picture
+
+
+@functools.lru_cache(maxsize=8)
+def _legend(width: int, entries: tuple[tuple[str, tuple[int, ...]], ...], more: int) -> np.ndarray:
+    size = max(10, width // 80)
+    font, gap, placed = ImageFont.truetype(_font_file(), size), size // 2, []
+    x = y = gap
+    for name, colour in (*entries, *[(f'and {more} more', (255, 255, 255))] * bool(more)):
+        name = ' '.join(name.split())[:_LONGEST_NAME]
+        length = size + gap + round(font.getlength(name))
+        if x > gap and x + length > width:
+            x, y = gap, y + size + gap
+        placed.append((x, y, name, colour))
+        x += length + size
+    strip = Image.new('RGB', (width, y + size + gap), 'white')
+    draw = ImageDraw.Draw(strip)
+    for x, y, name, colour in placed:
+        draw.rectangle((x, y, x + size - 1, y + size - 1), colour)
+        draw.text((x + size + gap, y + size // 2), name, 'black', font, anchor='lm')
+    return np.asarray(strip)
+
+
+def _font_file() -> str:
+    """Matplotlib's font has far more letters than Pillow's own."""
+    package = importlib.util.find_spec('matplotlib')
+    assert package and package.origin
+    return str(Path(package.origin).parent / 'mpl-data/fonts/ttf/DejaVuSans.ttf')

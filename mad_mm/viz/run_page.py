@@ -1,0 +1,111 @@
+"""One run's page: its scores, where it fails, its curves and a gallery. It needs no other file."""
+
+import base64
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from PIL import Image
+
+from mad_mm.datasets.segmentation.labels import IGNORE
+from mad_mm.datasets.segmentation.palettes import default_palette
+from mad_mm.errors import UserError
+from mad_mm.evaluation.record import SELECTIONS, confusion_of, read_results
+from mad_mm.evaluation.sample_file import read_samples
+from mad_mm.evaluation.scores import HEADLINES, coarse_classes
+from mad_mm.evaluation.table import cautions
+from mad_mm.files import write_text
+from mad_mm.outputs import free_name, marked
+from mad_mm.viz.curves import curves
+from mad_mm.viz.pictures import colour_mask
+
+_MARK = '<meta name="generator" content="mad-mm report">'
+_MOST_CLASSES = 8
+_ERROR_COLOURS = [(235, 235, 235), (200, 30, 45), (0, 0, 0)]
+
+
+def write_page(folder: Path) -> Path:
+    """Write the page for a folder's ``results.json``, or else its test's. Returns its path."""
+    path = next(filter(Path.exists, [folder / 'results.json']), folder / 'test_results.json')
+    if not (results := read_results(path)):
+        raise UserError(f'{path}: is missing or damaged.\nRun `mad-mm test {folder}`.')
+    stored, domains = read_samples(path, results), results['domains']
+    source = next((domain for domain in domains.values() if domain['role'] == 'source'), None)
+    metrics = [key for key in HEADLINES if key in next(iter(domains.values()))]
+    palette = default_palette(results['classes'])
+    sections = [
+        dict(
+            domain,
+            name=name,
+            gap=domain[metrics[0]] - source[metrics[0]]
+            if source and domain is not source
+            else None,
+            losses=list(_losses(domain, source, results['classes']))[:_MOST_CLASSES],
+            gallery=[
+                _entry(one, palette) for one in (stored[name].gallery if name in stored else ())
+            ],
+        )
+        for name, domain in domains.items()
+    ]
+    template = Path(__file__).with_name('run_page.html').read_text(encoding='utf-8')
+    page = jinja2.Template(template, autoescape=True).render(
+        title=folder.name,
+        results=results,
+        selection=SELECTIONS.get(results['selection'], results['selection']),
+        cautions=cautions(results),
+        metrics=metrics,
+        sections=sections,
+        colours=['#{:02x}{:02x}{:02x}'.format(*colour) for colour in palette],
+        curves=[
+            (title, address('svg+xml', svg)) for title, svg in curves(folder, results, metrics[0])
+        ],
+        has_samples=bool(stored),
+    )
+    write_text(place := free_name(folder / 'report.html', marked(_MARK)), page)
+    return place
+
+
+def _losses(
+    domain: dict[str, Any], source: dict[str, Any] | None, classes: list[str]
+) -> Iterator[dict[str, Any]]:
+    """Yield the classes that lose most against the source, or else the weakest, worst first."""
+    counts, coarse = (
+        confusion_of(domain, len(classes)),
+        coarse_classes(classes, domain.get('merge', {})),
+    )
+    own, home = (
+        {
+            name: one.get('IoU', one['Acc'])
+            for name, one in (part or {}).get('per_class', {}).items()
+        }
+        for part in (domain, None if source is domain else source)
+    )
+    for name in sorted(own, key=lambda name: own[name] - home.get(name, 0 if home else 100)):
+        said = np.bincount(coarse, counts[coarse == classes.index(name)].sum(0), len(classes))
+        others = [
+            n for n in np.argsort(-said)[:4] if classes[n] != name and said[n] * 200 > said.sum()
+        ]
+        taken = [(classes[n], 100 * said[n] / said.sum()) for n in others[:3]]
+        yield dict(name=name, score=own[name], home=home.get(name), taken_for=taken)
+
+
+def _entry(stored: dict[str, Any], palette: Any) -> dict[str, Any]:
+    pictures = {'input': address('jpeg', stored['image'].tobytes())} if 'image' in stored else {}
+    if 'masks' not in stored:
+        return dict(stored, pictures=pictures)
+    truth, said = stored['masks']
+    errors = np.where(truth == IGNORE, 2, truth != said)
+    painted = dict(truth=colour_mask(truth, palette), prediction=colour_mask(said, palette))
+    for caption, picture in dict(painted, errors=colour_mask(errors, _ERROR_COLOURS)).items():
+        picture.convert('P', palette=Image.Palette.ADAPTIVE).save(png := io.BytesIO(), 'PNG')
+        pictures[caption] = address('png', png.getvalue())
+    present = [n for n in np.unique(stored['masks']).tolist() if n != IGNORE]
+    return dict(stored, pictures=pictures, present=present)
+
+
+def address(kind: str, content: bytes) -> str:
+    """Return an address that holds a picture itself."""
+    return f'data:image/{kind};base64,{base64.b64encode(content).decode()}'
