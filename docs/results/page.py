@@ -28,7 +28,9 @@ def scores(
     for label, method in rows.items():
         gap = study.difference(method) if study.baselines[method] else None
         beside = [f'{published[label]:.2f}' if label in published else ''] if published else []
-        table.append([label, *cells[method], *beside, f'{gap}, {gap.verdict}' if gap else ''])
+        table.append(
+            [label, *cells[study.label(method)], *beside, f'{gap}, {gap.verdict}' if gap else '']
+        )
     paired = paired and bool(study.compared())
     return Table(name, table if paired else [row[:-1] for row in table]).markdown()
 

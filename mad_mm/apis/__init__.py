@@ -3,6 +3,7 @@
 from mad_mm.lazy import names_in, on_first_use
 
 HOMES = {
+    '.adapting': 'adapt',
     '.checking': 'check',
     '.demos': 'demo',
     '.exporting': 'export',

@@ -32,7 +32,7 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(
         dest='command', required=True, metavar='COMMAND', parser_class=_Command
     )
-    basics = _demo, _doctor, _init, _check, _train, _test, _predict, _export, _score
+    basics = _demo, _doctor, _init, _check, _train, _adapt, _test, _predict, _export, _score
     for define in (*basics, _sweep, _compare, _report):
         summary = define.__doc__
         define(commands.add_parser(define.__name__[1:], help=summary, description=summary))
@@ -116,6 +116,19 @@ def _check(parser: ArgumentParser) -> None:
 def _train(parser: ArgumentParser) -> None:
     """Train on the source, then score every domain."""
     _config(parser)
+    _training(parser)
+
+
+def _adapt(parser: ArgumentParser) -> None:
+    """Train a model further on unlabelled files of the new domain, or let it teach a small one."""
+    _config(parser, checkpoint=True)
+    text = 'files, videos or folders, as predict takes them; repeatable'
+    parser.add_argument('--unlabelled', metavar='PATH', help=text, **_REPEATED)
+    parser.add_argument('--student', metavar='small|CONFIG', help='train this model instead')
+    _training(parser)
+
+
+def _training(parser: ArgumentParser) -> None:
     _run(parser)
     parser.add_argument('--resume', action='store_true', help="go on from the folder's checkpoint")
     _pace(parser)

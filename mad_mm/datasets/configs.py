@@ -78,6 +78,8 @@ def _origin(dataset: dict[str, Any]) -> list[str]:
 def data_places(config: Config) -> Iterator[Path]:
     """Yield each folder in which the config looks for samples, and each file that holds some."""
     yield from map(Path, config.get('unlabelled_targets', {}).values())
+    pool = ((config.get('default_hooks') or {}).get('adapt') or {}).get('unlabelled', ())
+    yield from map(Path, [pool] if isinstance(pool, str) else pool)
     for dataset in all_datasets(config):
         if reader_of(dataset):
             yield from DATASETS.build(dict(files_of(dataset), lazy_init=True)).places()

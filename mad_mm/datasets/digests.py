@@ -1,8 +1,10 @@
 """A digest of what a dataset holds, by which two runs can tell that they read the same data."""
 
+import copy
 import functools
 import hashlib
 import os
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
@@ -11,9 +13,12 @@ import numpy as np
 from mad_mm.datasets.base import DomainDataset
 from mad_mm.datasets.domains import parts_of
 from mad_mm.datasets.survey import Sample, read_each
+from mad_mm.errors import BrokenFileError
+from mad_mm.formats.base import MAX_MEGAPIXELS
 
 _WHOLE_BYTES, _BLOCK = 2**30, 2**14
 _LABEL_KEY = 'seg_map_path'
+_INPUTS = ('img', 'text', 'points', 'counts', 'inputs')
 
 
 def content_digest(dataset: Any) -> str:
@@ -69,3 +74,41 @@ def _hash(place: Sample, *, whole: bool) -> str:
                 file.seek(start)
                 digest.update(file.read(_BLOCK))
     return digest.hexdigest()[:16]
+
+
+def content_key(sample: Sample, load: Callable[[Sample], Sample]) -> str:
+    """Hash one input as it is decoded, so that neither its name nor its file's format matters.
+
+    Args:
+        load: A pipeline's first step, for a sample that does not hold its input.
+    """
+    sample = sample if sample.keys() & {*_INPUTS} else load(dict(sample))
+    value = next(sample[key] for key in _INPUTS if key in sample)
+    if isinstance(value, str):
+        return hashlib.sha256(ascii(value.split()).encode()).hexdigest()[:16]
+    return hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()[:16]
+
+
+def seen_in(dataset: Any, keys: Collection[str]) -> int | None:
+    """Return how many of a dataset's samples have one of these content keys.
+
+    It is None only if no other sample of its domain, outside its list or its part, has one either.
+    """
+    seen, others = 0, []
+    for part in parts_of(dataset):
+        limit = {'max_megapixels': getattr(part, 'max_megapixels', MAX_MEGAPIXELS)}
+
+        def is_seen(sample: Sample, part: Any = part, limit: Any = limit) -> bool:
+            with suppress(BrokenFileError):  # One that is not scored has not been checked.
+                return content_key({**sample, **limit}, part.pipeline.transforms[0]) in keys
+            return False
+
+        samples = [part.get_data_info(index) for index in range(len(part))]
+        seen += sum(read_each(samples, is_seen, label='Comparing', cache_key=None))
+        if isinstance(part, DomainDataset):
+            whole, names = copy.copy(part), {sample['name'] for sample in samples}
+            vars(whole).update(list_file=None, part=None, _metainfo={})
+            others.append(
+                map(is_seen, [s for s in whole.list_samples()[0] if s['name'] not in names])
+            )
+    return seen if seen or any(map(any, others)) else None

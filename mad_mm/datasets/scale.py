@@ -14,6 +14,16 @@ def resizing_step(steps: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return next((dict(step) for step in steps if 'Resize' in str(step['type'])), {})
 
 
+def view_factor(resize: Mapping[str, Any], size: Sequence[int]) -> float:
+    """Return by how much a step enlarges a view of this size. For a scene's step it is 1."""
+    if not (scale := resize.get('scale')):
+        return 1
+    scale = [scale] * 2 if isinstance(scale, int) else scale
+    if resize.get('keep_ratio'):
+        return min(max(scale) / max(size), min(scale) / min(size))
+    return math.sqrt(math.prod(scale) / math.prod(size))
+
+
 class ShrinkNotice:
     """Says, once, that an image far larger than the training images is resized as a view.
 
@@ -28,11 +38,7 @@ class ShrinkNotice:
     def __call__(self, name: str, size: Sequence[int]) -> None:
         if not self._due:
             return
-        scale, pixels = self.resize['scale'], math.prod(size)
-        scale = [scale] * 2 if isinstance(scale, int) else scale
-        factor = math.sqrt(math.prod(scale) / pixels)
-        if self.resize.get('keep_ratio'):
-            factor = min(max(scale) / max(size), min(scale) / min(size))
+        factor, pixels = view_factor(self.resize, size), math.prod(size)
         usual = math.prod(self.usual) if self.usual else factor**2 * pixels
         if factor < 1 and pixels > _FAR_LARGER * usual:
             self._due = False

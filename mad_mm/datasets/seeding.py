@@ -3,6 +3,7 @@
 import itertools
 import random
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -54,3 +55,20 @@ class SeededDataset(Dataset):
         index, numbers = draw
         reseed(*numbers)
         return self.dataset[index]
+
+
+@contextmanager
+def aside() -> Iterator[None]:
+    """Leave Python's, NumPy's and torch's CPU generators as they were."""
+    states = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+
+
+def with_seed_in(path: Any, seed: int) -> Any:
+    """Fill in ``{seed}``, by which each run of a sweep starts from weights of its own seed."""
+    return path.replace('{seed}', str(seed)) if isinstance(path, str) else path

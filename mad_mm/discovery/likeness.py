@@ -46,9 +46,13 @@ def pairs_masks(rule: Rule, max_megapixels: float, *, told: bool = False) -> boo
 
 def pairs_pictures(rule: Rule, max_megapixels: float) -> bool:
     """Tell whether a rule's images are pictures, and not a further set of masks."""
-    image = next(iter(rule.pairs.values()))[0].path
-    values, flat, _ = _texture(image, max_megapixels, stamp(image))
-    return values > 256 or flat <= 0.6
+    return not is_drawn_flat(next(iter(rule.pairs.values()))[0].path, max_megapixels)
+
+
+def is_drawn_flat(path: str, max_megapixels: float) -> bool:
+    """Tell whether an image is made of a few even areas, as a mask is."""
+    values, flat, _ = _texture(path, max_megapixels, stamp(path))
+    return values <= 64 and flat > 0.6
 
 
 @functools.lru_cache(maxsize=1024)

@@ -124,4 +124,5 @@ def target_mean(domains: Mapping[str, Mapping[str, Any]]) -> dict[str, float] | 
     targets = [scores for scores in domains.values() if scores['role'] == 'target']
     if len(targets) < 2:
         return None
-    return {key: fmean(t[key] for t in targets) for key in SCORES if key in targets[0]}
+    means = {key: fmean(t[key] for t in targets) for key in SCORES if key in targets[0]}
+    return means | ({'adapted': True} if any('adapted' in one for one in targets) else {})

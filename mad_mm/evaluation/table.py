@@ -12,8 +12,8 @@ def score_table(results: dict[str, Any]) -> str:
     domains, mean = results['domains'], results.get('target_mean')
     columns = [*domains.values(), *([mean] if mean else [])]
     table = new_table(['', *domains, *(['target mean'] if mean else [])])
-    for key in ('role', 'samples'):
-        table.add_row([key, *(column.get(key, '') for column in columns)], divider=key == 'samples')
+    table.add_row(['role', *map(_role, columns)])
+    table.add_row(['samples', *(column.get('samples', '') for column in columns)], divider=True)
     names = [c for c in results['classes'] if any(c in d['per_class'] for d in domains.values())]
     for name in names:
         cells = [_per_class(column, name) for column in columns]
@@ -42,6 +42,18 @@ def score_table(results: dict[str, Any]) -> str:
 def cautions(results: dict[str, Any]) -> list[str]:
     """Return what a reader of these scores must be told."""
     domains, lines = results['domains'], []
+    if adaptation := results.get('adaptation'):
+        lines.append(
+            'This model was adapted on unlabelled samples, which were model-labelled. Its score '
+            'on a domain that those came from is no score on an unseen domain.'
+        )
+        lines += [
+            f'{name}: training saw this domain, and {one["seen_samples"]:,} of its '
+            f'{one["samples"]:,} scored samples.'
+            for name, one in domains.items()
+            if 'adapted' in one
+        ]
+        lines += filter(None, [adaptation['collapse']])
     if missing := results.get('missing'):
         lines.append(f'Missing, so the benchmark has no mean: {", ".join(missing)}.')
     for name, domain in domains.items():
@@ -62,10 +74,14 @@ def headline_table(runs: dict[str, dict[str, Any]]) -> str:
     """Lay out the main score of some runs on the same domains, with a row for each run's name."""
     domains = next(iter(runs.values()))['domains']
     key = next(key for key in HEADLINES if key in next(iter(domains.values())))
-    table = new_table([key, *(f'{name} ({domain["role"]})' for name, domain in domains.items())])
+    table = new_table([key, *(f'{name} ({_role(domain)})' for name, domain in domains.items())])
     for name, results in runs.items():
         table.add_row([name, *(f'{domain[key]:.1f}' for domain in results['domains'].values())])
     return table.get_string()
+
+
+def _role(column: dict[str, Any]) -> str:
+    return ', '.join(filter(None, [column.get('role'), 'adapted' * ('adapted' in column)]))
 
 
 def _interval_row(columns: list[dict[str, Any]], key: str) -> list[list[str]]:

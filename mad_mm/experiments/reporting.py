@@ -90,7 +90,8 @@ def report(folder: str | Path, *, baseline: str | None = None) -> dict[str, Diff
     say('\n'.join([scores.title, console.get_string(), *lines]))
     found = {method: study.difference(method) for method in study.compared()}
     for method, gap in found.items():
-        say(f'{method} against {study.baselines[method]}: {gap}, {gap.in_words()}.')
+        pair = ' against '.join(map(study.label, (method, study.baselines[method])))
+        say(f'{pair}: {gap}, {gap.in_words()}.')
         if gap.over_samples:
             say(f'  Over the choice of test samples, the interval is {gap.on_other_samples()}.')
     say(f'Report  {shown(folder / "report.html")}, and .md, .tex and .csv')
@@ -114,11 +115,17 @@ def _cells(study: Study) -> Iterator[list[Any]]:
     yield _CELL + _GAP
     for method, metric, column in itertools.product(study.baselines, study.metrics, study.columns):
         values = list(study.values(method, column, metric).values())
-        row = [method, metric, heading(study, column), study.records[0].selection, len(values)]
+        row = [
+            study.label(method),
+            metric,
+            heading(study, column),
+            study.records[0].selection,
+            len(values),
+        ]
         row += [fmean(values) if values else '', stdev(values) if values[1:] else '']
         if study.baselines[method]:
             gap = study.difference(method, column, metric)
-            row += [study.baselines[method], gap.seeds, gap.mean if gap.seeds else '']
+            row += [study.label(study.baselines[method]), gap.seeds, gap.mean if gap.seeds else '']
             yield [*row, *(gap.interval or ('', '')), gap.verdict]
         else:
             yield [*row, *[''] * len(_GAP)]

@@ -19,7 +19,16 @@ from mad_mm.evaluation.scores import INTERVALS, SCORES
 from mad_mm.experiments.manifest import ERROR_FILE, FREQUENCY_FILE, read_manifest
 from mad_mm.experiments.paired import Difference, paired_difference
 
-_NO_PROTOCOL = ('per_class', 'confusion', 'skipped', 'cut_short', 'digest')
+_NO_PROTOCOL = (
+    'per_class',
+    'confusion',
+    'skipped',
+    'cut_short',
+    'digest',
+    'adapted',
+    'seen_samples',
+)
+ADAPTED = ' (adapted)'
 MEAN = ('mean', '')
 Column = tuple[str, str]
 """``MEAN``, a ``('source', name)`` for the mean over its targets, or a ``('domain', name)``."""
@@ -37,6 +46,8 @@ class Record:
     scores: dict[str, dict[str, float]]
     mad: dict[str, float] | None = None
     frequencies: dict[str, Any] | None = None
+    adapted: list[str] | None = None
+    """The scored domains that training saw. It is None for a run that saw no unlabelled sample."""
 
     def score(self, metric: str) -> float:
         """Return the mean over the targets or, where there is none, the source's own score."""
@@ -90,6 +101,11 @@ class Study:
             return dataclasses.replace(found, over_samples=(low, high))
         return found
 
+    def label(self, method: str | None) -> str:
+        """Return a method's name, marked if its runs have learnt from unlabelled samples."""
+        adapted = any(one.method == method and one.adapted is not None for one in self.records)
+        return f'{method}{ADAPTED * adapted}'
+
     def compared(self) -> list[str]:
         """Return the methods that have a baseline."""
         return [method for method, baseline in self.baselines.items() if baseline]
@@ -110,7 +126,11 @@ class Study:
     def to_json(self) -> str:
         content = dataclasses.asdict(self)
         records = ',\n'.join(
-            json.dumps(one, separators=(',', ':')) for one in content.pop('records')
+            json.dumps(
+                {k: v for k, v in one.items() if k != 'adapted' or v is not None},
+                separators=(',', ':'),
+            )
+            for one in content.pop('records')
         )
         return (
             f'{json.dumps({"format": 1, **content}, indent=1)[:-2]},\n "records": [\n{records}]}}\n'
@@ -197,6 +217,9 @@ def _record(method: str, source: str, place: Path, results: dict[str, Any]) -> R
         {name: {k: round(d[k], 6) for k in SCORES if k in d} for name, d in domains.items()},
         results['mad'] and {name: round(value, 3) for name, value in results['mad'].items()},
         json.loads(analysis.read_bytes()) if analysis.is_file() else None,
+        [name for name, d in domains.items() if 'adapted' in d]
+        if 'adaptation' in results
+        else None,
     )
 
 
@@ -209,12 +232,20 @@ def _refuse_mixed_protocols(finished: Finished) -> None:
             for name, domain in results['domains'].items()
         }
         protocols = {
-            None: {key: results[key] for key in ('selection', 'classes', 'testing')},
+            None: {
+                'classes': results['classes'],
+                'testing': results['testing'],
+                'oracle': record.selection == 'oracle',
+            },
+            ('adapted', record.adapted is not None): {'selection': record.selection},
             record.source: {
                 'domains': unscored,
                 'source': results['training']['source'].get('listing'),
             },
-            (record.source, record.method): {'settings': results['settings']},
+            (record.source, record.method): {
+                'settings': results['settings'],
+                'adapted': repr(record.adapted),
+            },
         }
         for group, parts in protocols.items():
             flat = {name: repr(v) for key, part in parts.items() for name, v in flatten(key, part)}

@@ -72,7 +72,7 @@ def scores_table(study: Study, metric: str) -> Table:
     rows = [['Method', *(heading(study, column) for column in study.columns)]]
     for method in study.baselines:
         cells = (study.values(method, column, metric) for column in study.columns)
-        rows.append([method, *(spread(list(cell.values())) for cell in cells)])
+        rows.append([study.label(method), *(spread(list(cell.values())) for cell in cells)])
     return Table(f'{_marked(study, metric)}: mean ± deviation (runs)', rows)
 
 
@@ -81,14 +81,21 @@ def verdicts_table(study: Study) -> Table:
     for method in study.compared():
         found = study.difference(method)
         figures = str(found), str(found.seeds), found.on_other_samples()
-        rows.append([method, str(study.baselines[method]), *figures, found.in_words()])
+        rows.append(
+            [study.label(method), study.label(study.baselines[method]), *figures, found.in_words()]
+        )
     return Table(f'Paired difference in {_marked(study, study.metrics[0])} [95% interval]', rows)
 
 
 def differences_table(study: Study, metric: str) -> Table:
     rows = [['Method', *(heading(study, column) for column in study.columns)]]
     for method in study.compared():
-        rows.append([method, *(str(study.difference(method, c, metric)) for c in study.columns)])
+        rows.append(
+            [
+                study.label(method),
+                *(str(study.difference(method, c, metric)) for c in study.columns),
+            ]
+        )
     return Table(f'Paired differences in {_marked(study, metric)}, by column', rows)
 
 
@@ -112,7 +119,7 @@ def all_tables(study: Study) -> list[Table]:
 
 def notes(study: Study) -> list[str]:
     """Return what a reader must know of the figures."""
-    first = study.records[0]
+    first = min(study.records, key=lambda record: record.adapted is not None)
     lines = [
         _SELECTIONS.get(first.selection, f'Checkpoints were chosen as: {first.selection}.'),
         'An interval covers the variation between seeds, unless it is said to be over samples.',
@@ -125,6 +132,14 @@ def notes(study: Study) -> list[str]:
         lines.append('The mean is over the targets.')
     if len(study.compared()) > 1:
         lines.append('Each interval stands alone: of many, one in twenty excludes zero by chance.')
+    if adapted := [record.adapted for record in study.records if record.adapted is not None]:
+        seen = abridge(sorted({name for names in adapted for name in names}), 20)
+        lines.append(
+            'An adapted method trained on model-labelled samples, so its scores are not those of '
+            'an unseen domain. It is scored at its last checkpoint.'
+            + f' It saw images of {seen}.'
+            * bool(seen)
+        )
     if study.missing_domains:
         lines.append(
             f"Missing domains, so no mean is the benchmark's: {', '.join(study.missing_domains)}."

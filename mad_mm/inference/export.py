@@ -40,6 +40,8 @@ def write_export(
     graphs = _graphs(trained, size) if onnx else (None, None)
 
     state = {'state_dict': model.state_dict(), 'meta': {'dataset_meta': classes}}
+    if adaptation := trained.meta.get('adaptation'):  # Its scores must go on saying so.
+        state['meta']['adaptation'] = adaptation
     torch.save(state, weights := io.BytesIO())
     text = _HEADER + plain.pretty_text
     contents = dict(zip(paths, (text.encode(), weights.getvalue(), *graphs), strict=True))

@@ -55,6 +55,7 @@ class TrainedModel:
     """A checkpoint in its model, on the best device, behind the config's test pipeline.
 
     Args:
+        checkpoint: A file, or a model that is built already, with a checkpoint's ``meta``.
         named_by: Another config, whose datasets name the classes if the checkpoint does not.
         options: How files are read, where that is not as the source was.
     """
@@ -62,14 +63,16 @@ class TrainedModel:
     def __init__(
         self,
         config: Config,
-        checkpoint: str | Path,
+        checkpoint: Any,
         *,
         named_by: Config | None = None,
         **options: Any,
     ) -> None:
-        network, meta = load_model(config, checkpoint)
+        network, self.meta = (
+            checkpoint if isinstance(checkpoint, tuple) else load_model(config, checkpoint)
+        )
         self.config, self.network, self.task = config, network.to(get_device()), task_of(config)
-        self.classes, self.palette = class_meta(named_by or config, meta).values()
+        self.classes, self.palette = class_meta(named_by or config, self.meta).values()
         self.task_name, self.batch, self.axes = self.task.NAME, self.task.BATCH, self.task.AXES
         steps, ours = inference_pipeline(config), uses_our_loaders(config)
         with blame_config(config.filename):
@@ -111,13 +114,17 @@ class TrainedModel:
             results = step(results)
         return results
 
-    @torch.no_grad()
     def run(self, packed: Sequence[Any], *, confidence: bool = False) -> list[Any]:
         """Return a data sample, with its prediction, for each that has been through a pipeline."""
+        return self.run_batch(pseudo_collate(packed), confidence=confidence)
+
+    @torch.no_grad()
+    def run_batch(self, batch: Any, *, confidence: bool = False) -> list[Any]:
+        """Do the same for a loader's batch."""
         step = self.network.test_step
         if can_fuse_prediction(self.network):
             step = functools.partial(fused_step, self.network, confidence=confidence)
-        return [one for part in split_by_size(pseudo_collate(packed)) for one in step(part)]
+        return [one for part in split_by_size(batch) for one in step(part)]
 
     def show(self, dataset: Any, index: int) -> list[Captioned]:
         """Return pictures of one sample. The last shows the prediction."""

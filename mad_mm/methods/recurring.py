@@ -1,15 +1,13 @@
 """A few augmented views of each sample that recur, so that their frozen features can be cached."""
 
-import random
 import zlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from mmcv.transforms import BaseTransform, Compose
 
-from mad_mm.datasets.seeding import reseed
+from mad_mm.datasets.seeding import aside, reseed
 from mad_mm.errors import UserError
 from mad_mm.registry import TRANSFORMS
 
@@ -34,11 +32,6 @@ class RecurringAugment(BaseTransform):
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         name, view = results.get('name') or results['img_path'], np.random.randint(self.count)
-        states = random.getstate(), np.random.get_state()
-        try:
-            with torch.random.fork_rng(devices=[]):
-                reseed(zlib.crc32(ascii(name).encode()), int(view))
-                return self.steps(results)
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])
+        with aside():
+            reseed(zlib.crc32(ascii(name).encode()), int(view))
+            return self.steps(results)

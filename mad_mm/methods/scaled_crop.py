@@ -61,16 +61,16 @@ class RandomScaleCrop(BaseTransform):
         for key in results.get('seg_fields', ()):
             mask = results[key][place]
             results[key] = cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        results['img'] = _resized(image[place], size, shrinks=scale < 1)
+        results['img'] = resized_image(image[place], size, shrinks=scale < 1)
         results['img_shape'] = self.crop_size
         return results
 
 
-def _resized(image: np.ndarray, size: tuple[int, ...], *, shrinks: bool) -> np.ndarray:
+def resized_image(image: np.ndarray, size: tuple[int, ...], *, shrinks: bool) -> np.ndarray:
     """Resize to a width and a height. OpenCV averages over areas for at most four bands at once."""
     if image.ndim == 3 and image.shape[2] > 4:
         parts = np.split(image, range(4, image.shape[2], 4), 2)
-        return np.concatenate([_resized(part, size, shrinks=shrinks) for part in parts], 2)
+        return np.concatenate([resized_image(part, size, shrinks=shrinks) for part in parts], 2)
     resized = cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
     return resized.reshape(*size[::-1], *image.shape[2:])
 

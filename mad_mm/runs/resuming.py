@@ -11,8 +11,9 @@ from mmengine.dist import barrier, broadcast_object_list, is_main_process
 from mad_mm.checkpoints import read_checkpoint
 from mad_mm.config.edits import edit
 from mad_mm.console import say
+from mad_mm.datasets.seeding import with_seed_in
 from mad_mm.errors import UserError
-from mad_mm.inference.finding import last_checkpoint
+from mad_mm.inference.finding import folder_of, last_checkpoint, scored_checkpoint
 
 _WEIGHTS_ALONE = 'holds weights alone, as a best checkpoint does, and no optimizer state'
 
@@ -29,6 +30,9 @@ def with_start(config: Config) -> None:
 
 def _start_of(config: Config) -> list[Any]:
     seed = config.get('randomness', {}).get('seed')
+    config.load_from = with_seed_in(config.get('load_from'), seed)
+    if folder := folder_of(config.load_from):
+        config.load_from = scored_checkpoint(folder)
     found = _checkpoint_to_resume(config) if config.resume else None
     if found is None:
         return [config.get('load_from'), False, secrets.randbelow(2**31) if seed is None else seed]

@@ -147,6 +147,10 @@ class Task:
     """How many samples are predicted at a time."""
     AXES: ClassVar[int] = 3
     """The most axes of one sample in memory. An array with one more holds many."""
+    TAKES_IMAGES: ClassVar[bool] = False
+    """Whether its inputs are images, which may come as stacks and videos too."""
+    ADAPTING: ClassVar[Options] = {}
+    """The options of ``SelfTrainingHook`` that suit it, where its defaults do not."""
     registered: ClassVar[dict[str, 'Task']] = {}
 
     def __init_subclass__(cls) -> None:
@@ -193,6 +197,10 @@ class Task:
     ) -> dict[str, Any]:
         """Predict for these files and folders, write the results, and return them by input."""
         raise NotImplementedError
+
+    def shrink(self, config: Config) -> None:
+        """Put the small model into a config that has no MAD, with the training that suits it."""
+        raise UserError(f'The task {self.NAME} has no small student.\nGive --student a config.')
 
     def logits(self, model: Any, inputs: Any) -> Any:
         """Return what the ONNX model is to give for preprocessed inputs."""

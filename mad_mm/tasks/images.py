@@ -29,6 +29,7 @@ from mad_mm.tasks.starting import (
     turn_text,
     usual_size,
 )
+from mad_mm.tasks.students import small_image_classifier
 from mad_mm.viz.pictures import as_picture, thumbnail
 
 _SIDE = 224
@@ -83,7 +84,7 @@ class Images(Classification):
     READER, PATH_KEY = 'mad_mm.ImageFolderDataset', 'img_path'
     MODELS = dict(small='resnet18_classifier', dinov2='dinov2_classifier')
     FOUNDATION, PROBE = ('dinov2', 'mad_mm.DINOv2'), 'dinov2_probe'
-    FLAGS = ('frequencies', 'any_way_up')
+    FLAGS, TAKES_IMAGES = ('frequencies', 'any_way_up'), True
 
     def recognises(self, config: Config) -> bool:
         return 'head' in bare(config) and 'Image' in type_name(inference_pipeline(config)[0])
@@ -146,6 +147,9 @@ class Images(Classification):
 
     def given(self, value: Any, name: str, model: Trained) -> Iterable[Sample]:
         return model.inputs.samples(value, name)
+
+    def shrink(self, config: Config) -> None:
+        small_image_classifier(config)
 
     def onnx_input(self, model: Any, config: Config, size: Sequence[int] | None) -> OnnxInput:
         return image_input(model, config, size, swapped=True)

@@ -14,6 +14,7 @@ from mad_mm.formats.base import CloudFormat
 from mad_mm.formats.clouds import load_cloud, normalised
 from mad_mm.tasks.base import Demo, OnnxInput, Options, Request
 from mad_mm.tasks.classification import Classification
+from mad_mm.tasks.students import small_cloud_classifier
 from mad_mm.viz.pictures import cloud_picture
 
 _POINTS = 1024
@@ -62,6 +63,9 @@ class Points(Classification):
 
     def read(self, name: str, path: str, options: Options) -> Iterator[Sample]:
         yield dict(name=name, points_path=path, up=options.get('up', 'z'))
+
+    def shrink(self, config: Config) -> None:
+        small_cloud_classifier(config)
 
     def onnx_input(self, model: Any, config: Config, size: Sequence[int] | None) -> OnnxInput:
         about = {'input': 'z up, centred, in the unit sphere'}

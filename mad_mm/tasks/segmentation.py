@@ -29,6 +29,7 @@ from mad_mm.tasks.segmentation_outputs import MaskWriter
 from mad_mm.tasks.segmentation_plan import plan_for
 from mad_mm.tasks.segmentation_starter import ABOUT_CLASSES, body_text
 from mad_mm.tasks.starting import has_weights, suggest_turns
+from mad_mm.tasks.students import small_segmentor
 from mad_mm.viz.pictures import Captioned, colour_mask, overlay, thumbnail
 
 _MASK_MEGAPIXELS = 300
@@ -52,7 +53,7 @@ class Segmentation(Task):
         'show',
         'show_dir',
     )
-    SHOWN = 2
+    SHOWN, TAKES_IMAGES = 2, True
 
     def recognises(self, config: Config) -> bool:
         return 'head' not in bare(config)
@@ -130,6 +131,9 @@ class Segmentation(Task):
         if out is None:
             raise UserError('The masks have nowhere to go.\nPass --out DIR.')
         return MaskWriter(model, out, options).write(inputs)
+
+    def shrink(self, config: Config) -> None:
+        small_segmentor(config)
 
     def logits(self, model: Any, inputs: Any) -> Any:
         """Return logits of the inputs' size."""

@@ -17,6 +17,7 @@ from mad_mm.formats.svmlight import dense_row, read_svmlight
 from mad_mm.formats.text import read_text
 from mad_mm.tasks.base import Demo, OnnxInput, Options, Request, Trained
 from mad_mm.tasks.classification import PROBE_TRAINING, Classification
+from mad_mm.tasks.students import small_text_classifier
 from mad_mm.viz.pictures import card
 
 _SMALL = """\
@@ -95,6 +96,9 @@ class Text(Counts):
         if not (isinstance(value, str) and value.strip()):
             raise UserError(f'{name!r}: has no text.\nFill it in, or remove it.')
         return {'name': name, 'text': value}
+
+    def shrink(self, config: Config) -> None:
+        small_text_classifier(config)
 
     def given(self, value: Any, name: str, model: Trained) -> Iterable[Sample]:
         """Take a string for a text, unless it names a file of texts."""

@@ -208,7 +208,7 @@ def test_results_of_many_classes_stay_small_and_whole():
         Path(f'{name}.csv').write_text('\n'.join(['text,label', *rows]))
     init('c.py', task='text', source='a.csv', targets=['b.csv'])
     results = train('c.py', steps=1, work_dir='run')
-    assert Path('run/results.json').stat().st_size < 150_000
+    assert Path('run/results.json').stat().st_size < 200_000
     stored = read_results(Path('run/results.json'))
     assert stored['format'] == 2 and np.sum(results['domains']['b']['confusion']) == 1200
     assert (

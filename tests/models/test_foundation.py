@@ -16,12 +16,12 @@ from mad_mm.datasets.classification.drawn import write_domain
 from mad_mm.engine import StyleHook
 from mad_mm.inference.finding import scored_checkpoint
 from mad_mm.inference.trained import load_model
-from mad_mm.models.foundation import DINOv2, TextEncoder, hub
+from mad_mm.models.foundation import DINOv2, TextEncoder
 from tests.helpers import assert_same_weights, discs, stopped, weights
 
 
 def test_without_the_extra_the_remedy_is_named(monkeypatch):
-    monkeypatch.setattr(hub, '_PACKAGES', ('not_installed',))
+    monkeypatch.setattr('mad_mm.downloads._PACKAGES', ('not_installed',))
     with pytest.raises(UserError, match=r'\[foundation\].\nRun: pip install not_installed'):
         DINOv2()
 

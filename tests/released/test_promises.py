@@ -18,6 +18,8 @@ from tests.helpers import weights
 from tests.released import record
 
 pytestmark = pytest.mark.parametrize('release', ['format1'])
+# The model's own published prefix is now the default. An old checkpoint still gets none.
+NEW_DEFAULTS = [('TextEncoder', 'prefix')]
 
 
 @pytest.fixture
@@ -42,7 +44,9 @@ def test_public_names_take_the_same_arguments(surface):
             by_position = [argument for argument in before if argument[1]]
             assert [one[:2] for one in now[: len(by_position)]] == [one[:2] for one in by_position]
             defaults = {argument: default for argument, _, default in now}
-            assert all(defaults[a] == d or d is None for a, _, d in before), name
+            assert all(
+                defaults[a] == d or d is None or (name, a) in NEW_DEFAULTS for a, _, d in before
+            ), name
             if before:
                 inspect.signature(thing).bind(**{argument: 0 for argument, *_ in before})
 

@@ -17,7 +17,7 @@ from mad_mm.checkpoints import to_plain
 from mad_mm.components import bare
 from mad_mm.datasets import DomainDataset
 from mad_mm.datasets.configs import domain_name, inference_pipeline, leaves
-from mad_mm.datasets.digests import content_digest
+from mad_mm.datasets.digests import content_digest, seen_in
 from mad_mm.datasets.domains import absent_from_all, parts_of
 from mad_mm.datasets.scale import ShrinkNotice, resizing_step
 from mad_mm.engine.state import accumulation, total_steps
@@ -51,6 +51,8 @@ class ResultsHook(Hook):
         self.path: Path | None = None
         self._meta: dict[str, Any] = {}
         self._trained = False
+        self.adaptation: dict[str, Any] | None = None
+        """The record of the unlabelled samples that the weights have learnt from, if any."""
         self._notice: ShrinkNotice | None = None
 
     def before_train(self, runner: Runner) -> None:
@@ -77,9 +79,12 @@ class ResultsHook(Hook):
         checkpoint['meta'].update(
             {key: self._meta.get(key) for key in ('training', 'dataset_meta')}
         )
+        if self.adaptation:
+            checkpoint['meta']['adaptation'] = self.adaptation
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         self._meta = checkpoint.get('meta', {})
+        self.adaptation = self._meta.get('adaptation')
 
     def before_test(self, runner: Runner) -> None:
         source = self._meta.get('dataset_meta') or {}
@@ -103,9 +108,13 @@ class ResultsHook(Hook):
         dataset, config = runner.test_dataloader.dataset, runner.cfg
         report = self._metric(runner).report
         parts = dataset.datasets if 'domains' in dataset.metainfo else [dataset]
+        adaptation = dict(self.adaptation or {})
+        keys = set(adaptation.pop('seen', '').split())
         for scores, part in zip(report.values(), parts, strict=True):
             facts = part.describe() if part is not dataset and hasattr(part, 'describe') else {}
             scores |= {**facts, **scores, 'digest': content_digest(part)}
+            if keys and (seen := seen_in(part, keys)) is not None:
+                scores |= {'adapted': True, 'seen_samples': seen}
         missing = getattr(dataset, 'missing', [])
         model, scored = bare(config), leaves(config.test_dataloader)
         own = {domain_name(one): one['own_pipeline'] for one in scored if 'own_pipeline' in one}
@@ -121,6 +130,7 @@ class ResultsHook(Hook):
             'training': self._meta.get('training'),
             'settings': self._meta.get('experiment'),
             'mad': self._meta.get('mad'),
+            **({'adaptation': adaptation} if adaptation else {}),
             'testing': {
                 'pipeline': config.test_dataloader.dataset.get('pipeline'),
                 'test_cfg': model.get('test_cfg'),

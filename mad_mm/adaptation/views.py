@@ -1,0 +1,192 @@
+"""The pool as training samples, with a teacher's surest predictions for labels."""
+
+import statistics
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from mmengine.dist import all_gather_object, get_dist_info
+from PIL import Image
+from scipy import sparse
+
+from mad_mm.console import track
+from mad_mm.datasets.configs import inference_pipeline
+from mad_mm.datasets.domains import parts_of
+from mad_mm.datasets.scale import resizing_step, view_factor
+from mad_mm.datasets.seeding import reseed
+from mad_mm.datasets.segmentation.labels import IGNORE
+from mad_mm.datasets.survey import Sample
+from mad_mm.datasets.unlabelled import batches
+from mad_mm.inference.trained import TrainedModel, spread
+from mad_mm.methods.scaled_crop import resized_image
+from mad_mm.prediction import Prediction
+
+_SURE = 230  # Of 255. A pixel this sure is kept, however sure the rest of its class is.
+_GLIMPSE = (32, 32)
+_RECURRING_VIEWS = 600  # Of the whole pool together, for a frozen backbone.
+
+
+class Views:
+    """Gives a random sample of the pool through the source's training pipeline.
+
+    Args:
+        source: The training set.
+        model: The model that is trained.
+        restyle: A further step, which goes before any views are made and the sample is packed.
+    """
+
+    def __init__(
+        self, samples: Sequence[Sample], source: Any, model: TrainedModel, restyle: Any
+    ) -> None:
+        self.samples, self.source = samples, source
+        self.steps = list(parts_of(source)[0].pipeline.transforms)
+        if restyle:
+            makes_views = any(type(step).__name__.endswith('Views') for step in self.steps)
+            self.steps.insert(-1 - makes_views, restyle)
+
+    def survey(self, teacher: TrainedModel, keep: float | None) -> np.ndarray:
+        """Predict for the pool, and return a few labels of each sample, by which to watch it.
+
+        Args:
+            keep: The share of each class's predictions that become labels. With None, the labels
+                stay as they are.
+        """
+        rank, world_size = get_dist_info()
+        own, found = range(rank, len(self.samples), world_size), {}
+        for batch in batches(track(own, 'Labelling', len(own)), teacher.batch):
+            answers = teacher.answer([self.samples[n] for n in batch], confidence=keep is not None)
+            found |= {n: self._noted(n, one, keep) for n, one in zip(batch, answers, strict=True)}
+        found = {n: one for part in all_gather_object(found) for n, one in part.items()}
+        glimpses, sureness = zip(*(found[n] for n in range(len(self.samples))), strict=True)
+        if keep is not None:
+            self._choose(np.stack(glimpses), sureness, keep)
+        return np.stack(glimpses)
+
+    def _noted(self, index: int, said: Prediction, keep: float | None) -> tuple[np.ndarray, Any]:
+        """Return a few of a sample's labels, and what ``_choose`` needs of its confidence."""
+        raise NotImplementedError
+
+    def _choose(self, glimpses: np.ndarray, sureness: Sequence[Any], keep: float) -> None:
+        raise NotImplementedError
+
+
+class ClassViews(Views):
+    """Samples that have one class each."""
+
+    def _noted(self, index: int, said: Prediction, keep: float | None) -> tuple[np.ndarray, Any]:
+        return np.array([said.labels], np.int16), said.confidence
+
+    def _choose(self, glimpses: np.ndarray, sureness: Sequence[Any], keep: float) -> None:
+        """A small class is drawn more often than its share, though not as often as a large one."""
+        self.labels, confidence = glimpses[:, 0], np.array(sureness)
+        chances = np.zeros(len(confidence))
+        for label in np.unique(self.labels):
+            own = np.flatnonzero(self.labels == label)
+            kept = own[
+                np.argsort(-confidence[own], kind='stable')[: max(1, round(keep * len(own)))]
+            ]
+            chances[kept] = len(kept) ** -0.5
+        self.bounds = chances.cumsum()
+
+    def __getitem__(self, _: int) -> Any:
+        index = int(np.searchsorted(self.bounds, np.random.uniform(0, self.bounds[-1]), 'right'))
+        results = dict(self.samples[index], label=int(self.labels[index]))
+        for step in self.steps:
+            results = step(results)
+        return results
+
+
+class PixelViews(Views):
+    """Images, at the scale of the source's, with classes of a source image pasted in.
+
+    Args:
+        folder: Where the labels are kept.
+        mix: The chance of that pasting (DACS; Tranheden et al., WACV 2021).
+    """
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        source: Any,
+        model: TrainedModel,
+        restyle: Any,
+        folder: Path,
+        mix: float,
+    ) -> None:
+        super().__init__(samples, source, model, restyle)
+        self.folder, self.mix, self.classes = folder, mix, len(model.classes)
+        self.load, self.ignored = (
+            self.steps[0],
+            getattr(model.network.decode_head, 'ignore_index', IGNORE),
+        )
+        self.steps = [
+            s for s in self.steps[1:] if type(s).__name__ not in ('LoadLabel', 'LoadAnnotations')
+        ]
+        part = parts_of(source)[0]
+        loaded = (dict(part.get_data_info(n), max_megapixels=np.inf) for n in spread(part, 5))
+        sizes = [self.load(sample)['img'].shape[:2] for sample in loaded]
+        self.usual_size = tuple(map(statistics.median_low, zip(*sizes, strict=True)))
+        self.resize = resizing_step(inference_pipeline(model.config))
+        cached = getattr(model.network.backbone, 'cache', None) is not None
+        self.recurring = cached * max(2, _RECURRING_VIEWS // max(1, len(samples)))
+
+    def _noted(self, index: int, said: Prediction, keep: float | None) -> tuple[np.ndarray, Any]:
+        glimpse = cv2.resize(said.labels, _GLIMPSE, interpolation=cv2.INTER_NEAREST_EXACT).ravel()
+        if keep is None:
+            return glimpse, None
+        factor = view_factor(self.resize, said.labels.shape) / view_factor(
+            self.resize, self.usual_size
+        )
+        size = [max(1, round(factor * side)) for side in said.labels.shape[::-1]]
+        both = np.dstack(
+            [said.labels.astype(np.uint8), cv2.convertScaleAbs(said.confidence, alpha=255)]
+        )
+        both = cv2.resize(both, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        Image.fromarray(both).save(self.folder / f'{index}.png', compress_level=1)
+        counts = cv2.calcHist([both], [0, 1], None, [self.classes, 256], [0, self.classes, 0, 256])
+        return glimpse, sparse.csr_matrix(counts, dtype=np.int64)
+
+    def _choose(self, glimpses: np.ndarray, sureness: Sequence[Any], keep: float) -> None:
+        """Each class has a threshold of its own, or the easy ones would take all (CBST)."""
+        below = sum(sureness).toarray().cumsum(1)  # type: ignore[attr-defined]
+        self.thresholds = (
+            (below <= (1 - keep) * below[:, -1:]).sum(1).clip(max=_SURE).astype(np.uint8)
+        )
+
+    def __getitem__(self, _: int) -> Any:
+        index = np.random.randint(len(self.samples))
+        name = self.samples[index]['name']
+        if self.recurring:  # The same few views come again, so their features are in the cache.
+            name = f'{name}/{np.random.randint(self.recurring)}'
+            reseed(zlib.crc32(ascii(name).encode()))
+        partner = np.random.randint(len(self.source)) if np.random.random() < self.mix else None
+        with Image.open(self.folder / f'{index}.png') as file:
+            labels, confidence = np.moveaxis(np.asarray(file), 2, 0)
+        results = self.load(dict(self.samples[index], name=name))
+        if (shape := results['img'].shape[:2]) != labels.shape:
+            results['img'] = resized_image(
+                results['img'], labels.shape[::-1], shrinks=shape > labels.shape
+            )
+        results['gt_seg_map'] = np.where(
+            confidence >= self.thresholds[labels], labels, np.uint8(self.ignored)
+        )
+        results.update(img_shape=labels.shape, ori_shape=labels.shape, seg_fields=['gt_seg_map'])
+        for step in self.steps:
+            results = step(results)
+        if partner is not None:
+            self._paste(self.source[partner], results)
+        return results
+
+    def _paste(self, source: Any, target: Any) -> None:
+        """Copy half of a packed source sample's classes into another, where the two overlap."""
+        masks = [one['data_samples'].gt_sem_seg.data for one in (source, target)]
+        both = np.s_[:, : min(m.shape[1] for m in masks), : min(m.shape[2] for m in masks)]
+        present = np.setdiff1d(masks[0][both].unique(), self.ignored)
+        chosen = np.random.permutation(present)[: len(present) // 2]
+        where = torch.isin(masks[0][both], torch.from_numpy(chosen))
+        for new, old in ((source['inputs'], target['inputs']), masks):
+            old[both] = new[both].where(where, old[both])

@@ -1,0 +1,45 @@
+"""What can be watched with no target labels, and when it shows a collapse."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mad_mm.errors import abridge
+
+_LEAST_VALIDATION, _LEAST_AGREEMENT = 0.75, 50
+_COMMON, _VANISHED = 1, 0.1
+
+
+def figures(labels: np.ndarray, first: np.ndarray, classes: int) -> dict[str, Any]:
+    """Return each class's share of the pool's labels, and their agreement with the first, in %."""
+    shares = 100 * np.bincount(labels.ravel(), minlength=classes) / labels.size
+    return {
+        'shares': shares.round(3).tolist(),
+        'agreement': round(100 * float(np.mean(labels == first)), 2),
+    }
+
+
+def collapse(first: dict[str, Any], now: dict[str, Any], classes: Sequence[str]) -> str | None:
+    """Compare a check with the first one. Returns what has collapsed, if anything has."""
+    before, after = (check['source_validation'] for check in (first, now))
+    if before is not None and after < _LEAST_VALIDATION * before:
+        return f'source validation fell from {before:.1f} to {after:.1f}'
+    common = [n for n, share in enumerate(first['shares']) if share >= _COMMON]
+    gone = [classes[n] for n in common if now['shares'][n] < _VANISHED * first['shares'][n]]
+    if gone and 3 * len(gone) >= len(common):
+        return f'{abridge(gone)} all but vanished from the predictions'
+    if now['agreement'] < _LEAST_AGREEMENT:
+        return f"only {now['agreement']:.0f}% of the predictions agree with the first teacher's"
+    return None
+
+
+def in_words(check: dict[str, Any], classes: Sequence[str]) -> str:
+    """Spell a check for the console."""
+    largest = np.argsort(check['shares'], kind='stable')[::-1][:3]
+    parts = [', '.join(f'{classes[n]} {check["shares"][n]:.0f}%' for n in largest)]
+    if check['step']:
+        parts.append(f'{check["agreement"]:.0f}% agree with the first teacher')
+    if check['source_validation'] is not None:
+        parts.append(f'source validation {check["source_validation"]:.1f}')
+    return f'Model-labelled after step {check["step"]}: {"; ".join(parts)}.'

@@ -1,0 +1,78 @@
+"""Config edits for ``adapt``."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+
+from mad_mm.components import type_name
+from mad_mm.config.edits import edit
+from mad_mm.config.schedule import with_steps
+from mad_mm.methods.base import training_sets
+from mad_mm.methods.mad import add_mad, has_mad, remove_mad
+from mad_mm.tasks import task_of
+
+_SHARE_OF_STEPS, _STEPS_FOR_EPOCHS = 0.6, 1000
+_APPEARANCES = ('RobustAppearance', 'PASTA', 'RandConv', 'Photo', 'Views')
+
+
+@edit
+def with_self_training(
+    config: Config, unlabelled: Sequence[str | Path], checkpoint: str | Path
+) -> None:
+    """Go on from a trained model's weights, with its own predictions as labels for these files."""
+    if 'adapt' not in config.default_hooks:
+        config.update(with_steps(max(1, round(_SHARE_OF_STEPS * _steps(config))))(config).to_dict())
+    _add_hook(config, unlabelled)
+    config.load_from = str(checkpoint)
+    for hook in (*config.default_hooks.values(), *(config.get('custom_hooks') or ())):
+        if type_name(hook) == 'MADStageHook':  # Both branches are trained already.
+            hook['threshold'] = 0
+
+
+@edit
+def with_teacher(
+    config: Config, unlabelled: Sequence[str | Path], teacher: Mapping[str, Any]
+) -> None:
+    """Train the config's model afresh, with another's predictions as labels for these files."""
+    if 'max_epochs' in config.train_cfg:
+        config.update(with_steps(_STEPS_FOR_EPOCHS)(config).to_dict())
+    _add_hook(config, unlabelled, teacher=dict(teacher), rounds=1, keep=(0.9, 0.9))
+
+
+@edit
+def with_small_model(config: Config) -> None:
+    """Put the task's small model, and the recipe that suits it, in place of the config's."""
+    if mad := has_mad(config):
+        remove_mad(config)
+    for key in ('fast', 'tta_pipeline', 'total_batch_size'):
+        config.pop(key, None)
+    for name in ('layout', 'style'):
+        config.default_hooks.pop(name, None)
+    config.load_from = None
+    task_of(config).shrink(config)
+    if mad:
+        add_mad(config)
+
+
+def _steps(config: Config) -> int:
+    if 'max_epochs' in config.train_cfg:
+        return _STEPS_FOR_EPOCHS
+    return config.train_cfg.max_iters // config.optim_wrapper.get('accumulative_counts', 1)
+
+
+def _add_hook(config: Config, unlabelled: Sequence[str | Path], **options: Any) -> None:
+    """The last weights are scored, since source validation would choose the least adapted."""
+    task, steps = task_of(config), repr(training_sets(config)[0].pipeline)
+    cached = (config.model.get('backbone') or {}).get('cache')
+    if task.TAKES_IMAGES and not cached and not any(name in steps for name in _APPEARANCES):
+        options['restyle'] = dict(type='mad_mm.RobustAppearance')
+    hook = dict(type='mad_mm.SelfTrainingHook', unlabelled=list(map(str, unlabelled)))
+    config.default_hooks.adapt = {**hook, **task.ADAPTING, **options}
+    if checkpoint := config.default_hooks.get('checkpoint'):
+        checkpoint['save_best'] = None
+    config.train_cfg.val_interval = config.train_cfg.max_iters
+    config.default_hooks.pop('ema', None)
+    if config.get('custom_hooks'):
+        config.custom_hooks = [hook for hook in config.custom_hooks if type_name(hook) != 'EMAHook']

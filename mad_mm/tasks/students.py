@@ -1,0 +1,89 @@
+"""Each task's small model in place of a config's own, for ``adapt --student small``."""
+
+from typing import Any
+
+from mmengine import Config
+
+from mad_mm import config_path
+from mad_mm.components import main_head, type_name
+from mad_mm.datasets.configs import LOADERS, inference_pipeline, leaves
+from mad_mm.datasets.scale import resizing_step
+from mad_mm.tasks.starting import has_weights
+
+_PIXEL_STEPS, _CLASS_STEPS = 1000, 600
+_LARGEST_SIDE = 160
+
+
+def small_segmentor(config: Config) -> None:
+    """ResNet-18 on the same crops, which no longer need to recur, and under the same losses."""
+    old = _replace(config, 'segformer_head_r18', 'adamw_short', _PIXEL_STEPS)
+    config.model.update({key: old[key] for key in ('data_preprocessor', 'test_cfg') if key in old})
+    if 'loss_decode' in (head := _last(old.decode_head)):
+        config.model.decode_head.loss_decode = head.loss_decode
+    _fit_resnet(config, 'decode_head', 16)
+    for dataset in leaves(config.train_dataloader):
+        steps = (
+            s.transforms if type_name(s) == 'RecurringAugment' else [s] for s in dataset.pipeline
+        )
+        dataset.pipeline = [step for some in steps for step in some]
+
+
+def small_image_classifier(config: Config) -> None:
+    """ResNet-18 under the recipe ``robust``."""
+    load, *_, pack = steps = inference_pipeline(config)
+    scale = resizing_step(steps).get('scale') or config.model.backbone.get('size') or [224]
+    side = min(_LARGEST_SIDE, *([scale] if isinstance(scale, int) else scale))
+    resize = dict(
+        type='Resize', scale=(side, side), **{'backend': 'pillow'} if 'bands' not in load else {}
+    )
+    crop = dict(type='mad_mm.RandomScaleCrop', crop_size=side, scales=(1, 1.4))
+    restyle = dict(type='mad_mm.RobustAppearance', preset='objects')
+    old = _replace(config, 'resnet18_classifier', 'adamw_cosine', _CLASS_STEPS)
+    config.model.data_preprocessor = old.data_preprocessor
+    _fit_resnet(config, 'head', 10)
+    for loader in filter(None, map(config.get, LOADERS)):
+        for dataset in (one for one in (loader.dataset, *leaves(loader)) if 'pipeline' in one):
+            dataset.pipeline = [load, resize, pack]
+    for dataset in leaves(config.train_dataloader):
+        dataset.pipeline = [load, resize, crop, dict(type='RandomFlip', prob=0.5), restyle, pack]
+    config.train_dataloader.batch_size = min(32, config.train_dataloader.batch_size)
+
+
+def small_text_classifier(config: Config) -> None:
+    """A small network on counts of words."""
+    _replace(config, 'mlp', 'adamw_cosine', _CLASS_STEPS)
+    config.model.data_preprocessor = dict(type='mad_mm.BagOfWords', size=5000)
+    config.default_hooks.vocabulary = dict(type='mad_mm.VocabularyHook')
+    config.optim_wrapper.optimizer.lr = 5e-3
+
+
+def small_cloud_classifier(config: Config) -> None:
+    """PointNet."""
+    _replace(config, 'pointnet', 'adamw_cosine', _CLASS_STEPS)
+
+
+def _last(head: Any) -> Any:
+    return head[-1] if isinstance(head, list) else head
+
+
+def _replace(config: Config, network: str, schedule: str, steps: int) -> Any:
+    """Put in a shipped network and schedule, and return the model that was there."""
+    old, classes = config.model, _last(main_head(config)).num_classes
+    for name in (f'models/{network}', f'schedules/{schedule}'):
+        config.update(Config.fromfile(config_path(f'_base_/{name}')).to_dict())
+    main_head(config).num_classes, config.train_cfg.max_iters = classes, steps
+    if checkpoint := config.default_hooks.get('checkpoint'):
+        checkpoint.update(by_epoch=False, interval=steps // 4)
+    config.log_processor = dict(by_epoch=False)
+    return old
+
+
+def _fit_resnet(config: Config, head: str, rate: int) -> None:
+    """Fit it to the bands, and train pretrained weights gently, with the head so much faster."""
+    backbone, bands = config.model.backbone, inference_pipeline(config)[0].get('bands', 3)
+    backbone.update(in_channels=bands, frozen_stages=1 if bands == 3 else -1, norm_eval=True)
+    if has_weights():
+        config.optim_wrapper.optimizer.lr = 3e-4
+        config.optim_wrapper.paramwise_cfg = dict(custom_keys={head: dict(lr_mult=rate)})
+    else:
+        backbone.update(init_cfg=None, frozen_stages=-1, norm_eval=False)
