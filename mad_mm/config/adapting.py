@@ -8,13 +8,13 @@ from mmengine import Config
 
 from mad_mm.components import type_name
 from mad_mm.config.edits import edit
-from mad_mm.config.schedule import with_steps
+from mad_mm.config.schedule import set_steps
 from mad_mm.methods.base import training_sets
 from mad_mm.methods.mad import add_mad, has_mad, remove_mad
 from mad_mm.tasks import task_of
 
 _SHARE_OF_STEPS, _STEPS_FOR_EPOCHS = 0.6, 1000
-_APPEARANCES = ('RobustAppearance', 'PASTA', 'RandConv', 'Photo', 'Views')
+_RESTYLING = ('RobustAppearance', 'PASTA', 'RandConv', 'Photo', 'Views', 'DropWords')
 
 
 @edit
@@ -23,7 +23,7 @@ def with_self_training(
 ) -> None:
     """Go on from a trained model's weights, with its own predictions as labels for these files."""
     if 'adapt' not in config.default_hooks:
-        config.update(with_steps(max(1, round(_SHARE_OF_STEPS * _steps(config))))(config).to_dict())
+        set_steps(config, max(1, round(_SHARE_OF_STEPS * _steps(config))))
     _add_hook(config, unlabelled)
     config.load_from = str(checkpoint)
     for hook in (*config.default_hooks.values(), *(config.get('custom_hooks') or ())):
@@ -37,7 +37,7 @@ def with_teacher(
 ) -> None:
     """Train the config's model afresh, with another's predictions as labels for these files."""
     if 'max_epochs' in config.train_cfg:
-        config.update(with_steps(_STEPS_FOR_EPOCHS)(config).to_dict())
+        set_steps(config, _STEPS_FOR_EPOCHS)
     _add_hook(config, unlabelled, teacher=dict(teacher), rounds=1, keep=(0.9, 0.9))
 
 
@@ -66,8 +66,8 @@ def _add_hook(config: Config, unlabelled: Sequence[str | Path], **options: Any) 
     """The last weights are scored, since source validation would choose the least adapted."""
     task, steps = task_of(config), repr(training_sets(config)[0].pipeline)
     cached = (config.model.get('backbone') or {}).get('cache')
-    if task.TAKES_IMAGES and not cached and not any(name in steps for name in _APPEARANCES):
-        options['restyle'] = dict(type='mad_mm.RobustAppearance')
+    if task.RESTYLE and not cached and not any(name in steps for name in _RESTYLING):
+        options['restyle'] = dict(type=task.RESTYLE)
     hook = dict(type='mad_mm.SelfTrainingHook', unlabelled=list(map(str, unlabelled)))
     config.default_hooks.adapt = {**hook, **task.ADAPTING, **options}
     if checkpoint := config.default_hooks.get('checkpoint'):

@@ -11,8 +11,7 @@ from mad_mm.errors import UserError
 _SPANS = ('T_max', 'step_size', 'total_steps', 'milestones', 'periods')
 
 
-@edit
-def with_steps(config: Config, steps: int) -> None:
+def set_steps(config: Config, steps: int) -> None:
     """Train for ``steps`` optimizer steps, with the schedule and the intervals scaled to fit."""
     if steps < 1:
         raise UserError(f'--steps must be at least 1, but is {steps}.')
@@ -40,6 +39,9 @@ def with_steps(config: Config, steps: int) -> None:
         checkpoint.interval /= per_epoch
     _stretch(config, per_epoch, by_epoch)
     config.log_processor = {**config.get('log_processor', {}), 'by_epoch': False}
+
+
+with_steps = edit(set_steps)
 
 
 def _stretch(config: Config, factor: float, schedulers: list[Any]) -> None:

@@ -7,6 +7,7 @@ from mad_mm.methods.augmix import AugMix, AugMixViews
 from mad_mm.methods.base import METHODS, Objective, add_step, cross_entropy, method, set_objective
 from mad_mm.methods.class_weights import ClassWeightHook
 from mad_mm.methods.dice import ClassDiceLoss
+from mad_mm.methods.drop_words import DropWords
 from mad_mm.methods.erm import ERM
 from mad_mm.methods.ibn import IBNResNet
 from mad_mm.methods.mixup import Mixup
@@ -28,6 +29,7 @@ __all__ = [
     'AugMixViews',
     'ClassDiceLoss',
     'ClassWeightHook',
+    'DropWords',
     'ERM',
     'IBNResNet',
     'METHODS',

@@ -151,6 +151,8 @@ class Task:
     """Whether its inputs are images, which may come as stacks and videos too."""
     ADAPTING: ClassVar[Options] = {}
     """The options of ``SelfTrainingHook`` that suit it, where its defaults do not."""
+    RESTYLE: ClassVar[str] = ''
+    """The transform that makes an unlabelled sample harder, if training has none of its kind."""
     registered: ClassVar[dict[str, 'Task']] = {}
 
     def __init_subclass__(cls) -> None:

@@ -84,7 +84,8 @@ class Images(Classification):
     READER, PATH_KEY = 'mad_mm.ImageFolderDataset', 'img_path'
     MODELS = dict(small='resnet18_classifier', dinov2='dinov2_classifier')
     FOUNDATION, PROBE = ('dinov2', 'mad_mm.DINOv2'), 'dinov2_probe'
-    FLAGS, TAKES_IMAGES = ('frequencies', 'any_way_up'), True
+    FLAGS = ('frequencies', 'any_way_up')
+    TAKES_IMAGES, RESTYLE = True, 'mad_mm.RobustAppearance'
 
     def recognises(self, config: Config) -> bool:
         return 'head' in bare(config) and 'Image' in type_name(inference_pipeline(config)[0])

@@ -53,7 +53,7 @@ class Segmentation(Task):
         'show',
         'show_dir',
     )
-    SHOWN, TAKES_IMAGES = 2, True
+    SHOWN, TAKES_IMAGES, RESTYLE = 2, True, 'mad_mm.RobustAppearance'
 
     def recognises(self, config: Config) -> bool:
         return 'head' not in bare(config)

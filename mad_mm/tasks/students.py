@@ -17,7 +17,8 @@ _LARGEST_SIDE = 160
 def small_segmentor(config: Config) -> None:
     """ResNet-18 on the same crops, which no longer need to recur, and under the same losses."""
     old = _replace(config, 'segformer_head_r18', 'adamw_short', _PIXEL_STEPS)
-    config.model.update({key: old[key] for key in ('data_preprocessor', 'test_cfg') if key in old})
+    for key in old.keys() & {'data_preprocessor', 'test_cfg'}:
+        config.model[key] = old[key]
     if 'loss_decode' in (head := _last(old.decode_head)):
         config.model.decode_head.loss_decode = head.loss_decode
     _fit_resnet(config, 'decode_head', 16)
@@ -70,7 +71,8 @@ def _replace(config: Config, network: str, schedule: str, steps: int) -> Any:
     """Put in a shipped network and schedule, and return the model that was there."""
     old, classes = config.model, _last(main_head(config)).num_classes
     for name in (f'models/{network}', f'schedules/{schedule}'):
-        config.update(Config.fromfile(config_path(f'_base_/{name}')).to_dict())
+        for key, value in Config.fromfile(config_path(f'_base_/{name}')).items():
+            config[key] = value
     main_head(config).num_classes, config.train_cfg.max_iters = classes, steps
     if checkpoint := config.default_hooks.get('checkpoint'):
         checkpoint.update(by_epoch=False, interval=steps // 4)

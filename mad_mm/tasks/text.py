@@ -38,7 +38,7 @@ class Counts(Classification):
     """Texts that come as counts, as the Amazon benchmark's do."""
 
     NAME = 'counts'
-    LOADER, SHOWN = 'PackClsInputs', 0
+    LOADER, SHOWN, RESTYLE = 'PackClsInputs', 0, 'mad_mm.DropWords'
 
     def suffixes(self) -> Sequence[str]:
         return ['.svmlight']
