@@ -28,6 +28,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.measuring import hardware, memory_ratio, peak_bytes, ratio, row, seconds
 from benchmarks.pixel_loss import CASES, DEVICE, both_branches, example
+from benchmarks.scenes import scenes
 from benchmarks.steps import headline, segformer, step
 from mad_mm.apis import load_config
 from mad_mm.datasets import GTA5Dataset, SegFolderDataset
@@ -200,6 +201,7 @@ if __name__ == '__main__':
         segformer_step,
         memory,
         inference,
+        scenes,
     )
     parts = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
