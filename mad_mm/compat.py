@@ -20,6 +20,7 @@ from mmengine.runner import CheckpointLoader
 from torch import Tensor
 
 from mad_mm.errors import UserError
+from mad_mm.missing_ops import are_ops_missing
 
 HAS_SAFE_LOADING = torch.__version__ >= '2.6'
 
@@ -108,10 +109,12 @@ def _history_statistic(owner: object, name: str) -> Callable[..., Any]:
 @functools.cache
 def patch_losses() -> None:
     """Mend stock losses. This imports MMSeg's models, so it is kept apart from the rest."""
-    from mmseg.models.losses import CrossEntropyLoss, FocalLoss
+    from mmseg.models.losses import CrossEntropyLoss, FocalLoss, focal_loss
 
     CrossEntropyLoss.forward = _weigh_valid_pixels_only(CrossEntropyLoss.forward)
     FocalLoss.forward = _one_hot_on_cpu(FocalLoss.forward)
+    if are_ops_missing():
+        focal_loss._sigmoid_focal_loss = _focal_op
 
 
 def _weigh_valid_pixels_only(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -146,3 +149,12 @@ def _one_hot_on_cpu(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
         return forward(self, logits, one_hot, weight.flatten().to(logits), **kwargs)
 
     return patched
+
+
+def _focal_op(logits: Tensor, label: Tensor, gamma: float, alpha: float, *_: Any) -> Tensor:
+    """On CUDA, stock's focal loss calls this op for its N×K losses, and mmcv-lite lacks it."""
+    hit = label[:, None] == torch.arange(logits.shape[1], device=logits.device)
+    margins = logits.float().where(hit, -logits.float())
+    return (
+        -torch.where(hit, alpha, 1 - alpha) * (-margins).sigmoid() ** gamma * F.logsigmoid(margins)
+    )

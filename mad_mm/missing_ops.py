@@ -1,6 +1,7 @@
 """A stand-in for mmcv's compiled ops, which MMSeg imports at once though few models call them."""
 
 import importlib.util
+import multiprocessing
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec, PathFinder
@@ -25,6 +26,11 @@ class _MissingOps(ModuleType):
         return refuse
 
 
+def are_ops_missing() -> bool:
+    """Tell whether the stand-in is in place."""
+    return isinstance(sys.modules.get(_NAME), _MissingOps)
+
+
 def stand_in_for_compiled_ops() -> None:
     """Put the stand-in in place if mmcv has no ops. That imports neither mmcv nor PyTorch."""
     try:
@@ -36,3 +42,5 @@ def stand_in_for_compiled_ops() -> None:
         ops.__spec__ = ModuleSpec(
             _NAME, None
         )  # With no loader, MMEngine sees that ops are missing.
+        # A spawned loader worker unpickles this before its dataset, which may import MMSeg.
+        multiprocessing.current_process()._config['mad_mm'] = are_ops_missing  # type: ignore[attr-defined]

@@ -43,6 +43,7 @@ class SelfTrainingHook(Hook):
             work folder as the first. ``{seed}`` in either stands for the run's seed.
         rounds: How many times the files are labelled.
         keep: The share of each class's labels that is kept, in the first round and in the last.
+        sure: In segmentation, the bounds of the threshold that this puts on a class's confidence.
         share: The share of each batch that they take. At 0, this is a control that sees none.
         mix: In segmentation, the chance that classes of a source image are pasted into a view.
         restyle: A transform for them alone, beyond the source's own.
@@ -55,8 +56,9 @@ class SelfTrainingHook(Hook):
         *,
         unlabelled: str | Sequence[str],
         teacher: Mapping[str, Any] | None = None,
-        rounds: int = 3,
+        rounds: int = 6,
         keep: tuple[float, float] = (0.5, 0.8),
+        sure: tuple[float, float] = (0.93, 0.96),
         share: float = 0.5,
         mix: float = 0.5,
         restyle: dict[str, Any] | None = None,
@@ -69,7 +71,7 @@ class SelfTrainingHook(Hook):
                 'to 1, and two shares to keep that are above 0 and at most 1.'
             )
         self.places = [unlabelled] if isinstance(unlabelled, str) else list(unlabelled)
-        self.teacher, self.rounds, self.keep = teacher, rounds, keep
+        self.teacher, self.rounds, self.keep, self.sure = teacher, rounds, keep, sure
         self.share, self.mix, self.restyle = share, mix, restyle
         self.record: dict[str, Any] = {}
         """What checkpoints and ``results.json`` say of the adaptation."""
@@ -113,7 +115,9 @@ class SelfTrainingHook(Hook):
                 self.places,
                 self._model,
                 self._scratch,
-                max(_LEAST_TAKEN, runner.max_iters * self._count * runner.world_size),
+                max(
+                    _LEAST_TAKEN, runner.max_iters * self._count * runner.world_size // self.rounds
+                ),
             )
             parts = (
                 pool.samples,
@@ -123,7 +127,9 @@ class SelfTrainingHook(Hook):
             )
             by_pixel = hasattr(self._model.network, 'decode_head')
             self._views: Any = (
-                PixelViews(*parts, self._scratch, self.mix) if by_pixel else ClassViews(*parts)
+                PixelViews(*parts, self._scratch, self.mix, self.sure)
+                if by_pixel
+                else ClassViews(*parts)
             )
             pool.refuse_if_tiny(int(np.prod(self._views.usual_size)) if by_pixel else 0)
             self._other = self._load_teacher(runner, limit) if self.teacher else None

@@ -25,7 +25,6 @@ from mad_mm.inference.trained import TrainedModel, spread
 from mad_mm.methods.scaled_crop import resized_image
 from mad_mm.prediction import Prediction
 
-_SURE = 230  # Of 255. A pixel this sure is kept, however sure the rest of its class is.
 _GLIMPSE = (32, 32)
 _RECURRING_VIEWS = 600  # Of the whole pool together, for a frozen backbone.
 
@@ -106,6 +105,7 @@ class PixelViews(Views):
     Args:
         folder: Where the labels are kept.
         mix: The chance of that pasting (DACS; Tranheden et al., WACV 2021).
+        sure: The least and the greatest threshold on a class's confidence.
     """
 
     def __init__(
@@ -116,9 +116,10 @@ class PixelViews(Views):
         restyle: Any,
         folder: Path,
         mix: float,
+        sure: Sequence[float],
     ) -> None:
         super().__init__(samples, source, model, restyle)
-        self.folder, self.mix, self.classes = folder, mix, len(model.classes)
+        self.folder, self.mix, self.sure, self.classes = folder, mix, sure, len(model.classes)
         self.load, self.ignored = (
             self.steps[0],
             getattr(model.network.decode_head, 'ignore_index', IGNORE),
@@ -153,9 +154,8 @@ class PixelViews(Views):
     def _choose(self, glimpses: np.ndarray, sureness: Sequence[Any], keep: float) -> None:
         """Each class has a threshold of its own, or the easy ones would take all (CBST)."""
         below = sum(sureness).toarray().cumsum(1)  # type: ignore[attr-defined]
-        self.thresholds = (
-            (below <= (1 - keep) * below[:, -1:]).sum(1).clip(max=_SURE).astype(np.uint8)
-        )
+        own = (below <= (1 - keep) * below[:, -1:]).sum(1)
+        self.thresholds = own.clip(*(round(255 * bound) for bound in self.sure)).astype(np.uint8)
 
     def __getitem__(self, _: int) -> Any:
         index = np.random.randint(len(self.samples))
@@ -175,6 +175,7 @@ class PixelViews(Views):
             confidence >= self.thresholds[labels], labels, np.uint8(self.ignored)
         )
         results.update(img_shape=labels.shape, ori_shape=labels.shape, seg_fields=['gt_seg_map'])
+        results['model_labelled'] = True
         for step in self.steps:
             results = step(results)
         if partner is not None:

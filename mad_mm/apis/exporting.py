@@ -21,6 +21,7 @@ def export(
     out: str | Path | None = None,
     *,
     onnx: bool = False,
+    int8: bool = False,
     scale: float | None = None,
     size: Sequence[int] | None = None,
     cfg_options: Mapping[str, Any] | None = None,
@@ -33,6 +34,7 @@ def export(
         out: The folder for ``model.py`` and ``model.pth``.
         onnx: Adds ``model.onnx``, from preprocessed inputs to logits. A model of images also
             gets ``pipeline.onnx``, from raw pixels to labels.
+        int8: Does so too, and has that pipeline compute in 8 bits, calibrated on the source.
         scale: Has the export take each image as a scene, which it scales by this factor.
         size: The height and width at which that is traced. It holds if the network fixes its size.
         cfg_options: Settings by their dotted names. They are applied last.
@@ -52,4 +54,4 @@ def export(
     config = read_config(config, cfg_options)
     task_of(config).refuse_other_flags(scale=scale)
     config = edited(config, with_scale(scale) if scale is not None else None)
-    return write_export(config, checkpoint, Path(out), onnx=onnx, size=size)
+    return write_export(config, checkpoint, Path(out), onnx=onnx or int8, int8=int8, size=size)

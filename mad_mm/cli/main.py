@@ -1,6 +1,6 @@
 """The ``mad-mm`` command: dispatch, and exit statuses."""
 
-import gc
+import importlib
 import io
 import os
 import signal
@@ -10,6 +10,7 @@ from typing import Any
 
 from mad_mm import apis, experiments
 from mad_mm.cli.parser import build_parser
+from mad_mm.cli.startup import quick_imports
 from mad_mm.doctor import doctor
 from mad_mm.errors import Interrupted, UserError
 
@@ -43,13 +44,15 @@ def _run(command: str, arguments: dict[str, Any]) -> int:
     if command == 'doctor':
         return 0 if doctor() else 2
     try:
-        function = getattr(apis if command in apis.__all__ else experiments, command)
+        with quick_imports():
+            function = getattr(apis if command in apis.__all__ else experiments, command)
+            if command == 'predict':  # It would import them on first use.
+                importlib.import_module('mad_mm.inference.trained')
     except Exception as error:  # A broken stack can raise anything.
         raise UserError(
             f'PyTorch or MMSegmentation cannot be imported: {error}\n'
             'Run `mad-mm doctor` for the cause and the remedy.'
         ) from error
-    gc.freeze()  # MMEngine collects garbage for each dataset. This spares it the imports.
     if (local_rank := arguments.pop('local_rank', None)) is not None:
         os.environ.setdefault('LOCAL_RANK', str(local_rank))
     for name in arguments.keys() & {'cfg_options', 'grid', 'slurm'}:

@@ -167,6 +167,7 @@ def _export(parser: ArgumentParser) -> None:
     _config(parser, checkpoint=True)
     parser.add_argument('--out', required=True, metavar='DIR')
     parser.add_argument('--onnx', action='store_true', help='add model.onnx and pipeline.onnx')
+    parser.add_argument('--int8', action='store_true', help='the same, with the pipeline in 8 bits')
     _scale(parser)
     parser.add_argument(
         '--size', type=int, nargs=2, metavar=('H', 'W'), help='its input, where that must be fixed'

@@ -38,7 +38,7 @@ def with_teacher(
     """Train the config's model afresh, with another's predictions as labels for these files."""
     if 'max_epochs' in config.train_cfg:
         set_steps(config, _STEPS_FOR_EPOCHS)
-    _add_hook(config, unlabelled, teacher=dict(teacher), rounds=1, keep=(0.9, 0.9))
+    _add_hook(config, unlabelled, teacher=dict(teacher), rounds=1, keep=(0.9, 0.9), sure=(0, 0.9))
 
 
 @edit
@@ -64,12 +64,15 @@ def _steps(config: Config) -> int:
 
 def _add_hook(config: Config, unlabelled: Sequence[str | Path], **options: Any) -> None:
     """The last weights are scored, since source validation would choose the least adapted."""
-    task, steps = task_of(config), repr(training_sets(config)[0].pipeline)
+    task, steps = (
+        task_of(config),
+        repr([training_sets(config)[0].pipeline, config.default_hooks.get('appearance')]),
+    )
     cached = (config.model.get('backbone') or {}).get('cache')
     if task.RESTYLE and not cached and not any(name in steps for name in _RESTYLING):
         options['restyle'] = dict(type=task.RESTYLE)
     hook = dict(type='mad_mm.SelfTrainingHook', unlabelled=list(map(str, unlabelled)))
-    config.default_hooks.adapt = {**hook, **task.ADAPTING, **options}
+    config.default_hooks.adapt = {**hook, **options}
     if checkpoint := config.default_hooks.get('checkpoint'):
         checkpoint['save_best'] = None
     config.train_cfg.val_interval = config.train_cfg.max_iters

@@ -12,7 +12,7 @@ from mad_mm.datasets.segmentation.folders import SegFolderDataset
 from mad_mm.errors import UserError, abridge
 
 _OUR_HOOKS = (
-    *('mad', 'style', 'class_weights', 'ema', 'adapt'),
+    *('mad', 'style', 'class_weights', 'ema', 'adapt', 'appearance'),
     *('finite', 'fold', 'layout', 'results', 'vocabulary'),
 )
 _LOOPS = {

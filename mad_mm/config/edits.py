@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
-import torch
 from mmengine import Config
+from mmengine.device import get_device
 
 from mad_mm.components import type_name
 from mad_mm.config.reading import copied
@@ -78,7 +78,9 @@ def with_launcher(config: Config, launcher: str) -> None:
     config.launcher = launcher
     if type_name(config.get('model_wrapper_cfg')) == 'CPUDistributedDataParallel':
         del config.model_wrapper_cfg
-    if launcher != 'none' and not torch.cuda.is_available():
+    if launcher != 'none' and get_device() == 'mps':
+        raise UserError("Several processes cannot share Apple's GPU.\nLeave out --launcher.")
+    if launcher != 'none' and get_device() == 'cpu':
         unused = config.get('find_unused_parameters', False)
         wrapper = dict(type='mad_mm.CPUDistributedDataParallel', find_unused_parameters=unused)
         config.setdefault('model_wrapper_cfg', wrapper)

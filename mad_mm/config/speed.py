@@ -4,10 +4,12 @@ import importlib.util
 
 import torch
 from mmengine import Config
+from mmengine.device import get_device
 
 from mad_mm.components import all_heads, model_class, type_name
 from mad_mm.config.edits import edit
 from mad_mm.errors import UserError
+from mad_mm.methods.batch_appearance import movable_steps, move_to_device
 from mad_mm.models.foundation.base import FoundationModel
 from mad_mm.models.fused_head import FusedHeadMixin
 
@@ -22,7 +24,9 @@ def _set_amp(config: Config) -> None:
     wrapper = config.optim_wrapper
     if type_name(wrapper) not in ('', 'OptimWrapper', 'AmpOptimWrapper', 'CPUAmpOptimWrapper'):
         raise UserError(f'--amp needs optim_wrapper.type OptimWrapper, not {wrapper.type}.')
-    if torch.cuda.is_available():
+    if get_device() == 'mps':
+        raise UserError("MMEngine has no mixed precision on Apple's GPUs.\nLeave out --amp.")
+    if get_device() != 'cpu':
         wrapper.type = 'AmpOptimWrapper'
         wrapper.setdefault('loss_scale', 'dynamic')
     else:
@@ -40,6 +44,8 @@ def with_fast(config: Config) -> None:
     unsuited = {*getattr(backbone, 'UNSUITED', ())}
     if not fused:
         unsuited.add('compiled loss')
+    if not movable_steps(config):
+        unsuited.add('appearance on the device')
     if type_name(optimizer) not in ('Adam', 'AdamW'):
         unsuited.add('fused Adam')
     config.fast = chosen = [name for name in hardware_choices() if name not in unsuited]
@@ -47,7 +53,7 @@ def with_fast(config: Config) -> None:
         _set_amp(config)
         if issubclass(backbone, FoundationModel):
             config.model.backbone.bf16 = True
-        if torch.cuda.is_available():
+        if get_device() == 'cuda':
             config.optim_wrapper.dtype = 'bfloat16'
     if 'channels-last' in chosen:
         config.default_hooks.layout = dict(type='mad_mm.ChannelsLastHook')
@@ -55,16 +61,21 @@ def with_fast(config: Config) -> None:
         optimizer.fused = True
     for head in fused if 'compiled loss' in chosen else ():
         head.setdefault('loss_form', 'compiled')
+    if 'appearance on the device' in chosen:
+        move_to_device(config)
 
 
 def hardware_choices() -> list[str]:
     """Name what this machine gains from."""
-    if torch.cuda.is_available():
+    if get_device() not in ('cpu', 'cuda'):
+        return []
+    if get_device() == 'cuda':
         modern = torch.cuda.get_device_capability() >= (8, 0)
         suits = {
             'bf16': modern,
             'channels-last': modern,
             'compiled loss': modern and importlib.util.find_spec('triton') is not None,
+            'appearance on the device': True,
         }
     else:
         # Emulated bf16, and channels-last without AVX-512, can be slower than neither.

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mmengine import Config
+from mmengine.optim.optimizer.builder import register_transformers_optimizers
 from mmengine.registry import DATASETS, OPTIMIZERS
 
 from mad_mm.components import all_heads, main_head, model_class, type_name
@@ -51,6 +52,8 @@ def check_training(config: Config) -> None:
     if not config.get('train_dataloader'):
         raise UserError(f'{config.filename}: has no train_dataloader, so it cannot be trained.')
     name = ((config.get('optim_wrapper') or {}).get('optimizer') or {}).get('type')
+    if name == 'Adafactor' and name not in OPTIMIZERS:  # Our command starts without it.
+        register_transformers_optimizers()
     if isinstance(name, str) and OPTIMIZERS.get(name) is None:
         raise UserError(f'{config.filename}: {name} is not in the optimizer registry.')
     sampler = type_name(config.train_dataloader.get('sampler'))

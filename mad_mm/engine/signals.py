@@ -1,4 +1,4 @@
-"""Turning SIGTERM and Ctrl-C into a request that training answers between two steps."""
+"""Turning SIGTERM, Ctrl-C and Slurm's warnings into a request that training answers."""
 
 import functools
 import os
@@ -9,7 +9,10 @@ from typing import Any
 
 from torch.utils.data import DataLoader
 
-_STOPS = (signal.SIGINT, signal.SIGTERM)
+
+def _warnings() -> list[int]:
+    """Return the signals by which Slurm warns a job of its end, if this is such a job."""
+    return [signal.SIGUSR1, signal.SIGUSR2] if 'SLURM_JOB_ID' in os.environ else []
 
 
 class StopRequest:
@@ -22,7 +25,8 @@ class StopRequest:
     def listen(self, loaders: list[DataLoader]) -> None:
         if threading.current_thread() is not threading.main_thread():
             return
-        self._previous = {signum: signal.signal(signum, self._note) for signum in _STOPS}
+        stops = signal.SIGINT, signal.SIGTERM, *_warnings()
+        self._previous = {signum: signal.signal(signum, self._note) for signum in stops}
         for loader in loaders:
             loader.worker_init_fn = functools.partial(_shield_worker, loader.worker_init_fn)
 
@@ -38,7 +42,8 @@ class StopRequest:
 
 def _shield_worker(initialise: Callable[[int], None] | None, worker: int) -> None:
     """Terminals and schedulers signal the workers too, which must outlive the present step."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for signum in (signal.SIGINT, *_warnings()):
+        signal.signal(signum, signal.SIG_IGN)
     if hasattr(signal, 'sigwaitinfo'):
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
         threading.Thread(target=_obey_only, args=[os.getppid()], daemon=True).start()

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import shutil
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,13 +9,13 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-import submitit
 import torch
 
 from mad_mm.console import Progress
 from mad_mm.engine.signals import StopRequest
 from mad_mm.errors import Interrupted, UserError
 from mad_mm.experiments.local_job import LocalJob
+from mad_mm.experiments.slurm import submit
 from mad_mm.experiments.worker import Run, work
 from mad_mm.inference.finding import last_checkpoint
 
@@ -60,7 +59,7 @@ def _running(
                     job = _start_here(runs, logs, number, jobs)
                     started.append(local.enter_context(closing(job)))
             else:
-                started += _submit_to_slurm(runs, logs, jobs, slurm)
+                started += submit(runs, logs, jobs, slurm)
             yield started
         finally:
             for unfinished in (one for one in started if not one.done()):
@@ -81,16 +80,3 @@ def _start_here(runs: list[Run], logs: Path, number: int, jobs: int) -> LocalJob
             f'{logs}: a job cannot be started ({error.strerror}).\n'
             'Free some space or memory, or pass fewer --jobs.'
         ) from error
-
-
-def _submit_to_slurm(
-    runs: list[Run], logs: Path, jobs: int, options: Mapping[str, Any]
-) -> list[Any]:
-    if not shutil.which('srun'):
-        raise UserError('--slurm is given, but there is no srun here.\nRun it on a login node.')
-    try:
-        executor = submitit.SlurmExecutor(logs)
-        executor.update_parameters(**{'job_name': 'mad-mm', 'time': 24 * 60, **options})
-        return executor.map_array(work, [runs] * jobs, [sys.path] * jobs)
-    except (ValueError, submitit.core.utils.FailedJobError) as error:
-        raise UserError(f'Slurm took no job: {error}\nCorrect the options of --slurm.') from error

@@ -67,7 +67,8 @@ def _attempt(run: Run) -> None:
     try:
         with (run.folder / 'console.txt').open('a', 1, 'utf-8') as log, redirect_stdout(log):
             _do(run)
-    except (KeyboardInterrupt, UncompletedJobError):  # The latter is Slurm's time limit.
+    # Outside training, submitit raises at Slurm's time limit, and exits when it is pre-empted.
+    except (KeyboardInterrupt, UncompletedJobError, SystemExit):
         error_file.unlink()
         raise
     except Exception as error:

@@ -3,31 +3,43 @@
 import io
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
+import numpy as np
 import torch
 from mmengine import Config
 
 from mad_mm.config.plain import plain_config
 from mad_mm.console import say
-from mad_mm.errors import blame_config
+from mad_mm.errors import UserError, blame_config
 from mad_mm.files import remove_partial_files, write_together
 from mad_mm.inference.finding import PIPELINE_FILE
 from mad_mm.inference.onnx import check_onnx_packages, to_onnx
+from mad_mm.inference.runtime import OnnxModel
 from mad_mm.inference.trained import TrainedModel
 from mad_mm.models.foundation.base import FoundationModel
 from mad_mm.outputs import marked, refuse_foreign
+from mad_mm.tasks import task_of
 
 _FIXED = "its network does not take the pipeline's sizes. Try another --size"
 _HEADER = '# An exported model. Its weights are in model.pth.\n'
 
 
 def write_export(
-    config: Config, checkpoint: str | Path, out: Path, *, onnx: bool, size: Sequence[int] | None
+    config: Config,
+    checkpoint: str | Path,
+    out: Path,
+    *,
+    onnx: bool,
+    int8: bool = False,
+    size: Sequence[int] | None,
 ) -> list[Path]:
     """Write the plain config, its weights and perhaps an ONNX model. Returns their paths."""
     paths = [out / name for name in ('model.py', 'model.pth', 'model.onnx', PIPELINE_FILE)]
     earlier, source = marked(_HEADER.strip())(paths[0]), Path(checkpoint).resolve()
     refuse_foreign(paths, lambda path: earlier and path.resolve() != source)
+    if int8 and not task_of(config).TAKES_IMAGES:
+        raise UserError('--int8 is for models of images.\nLeave it out.')
     if onnx:
         check_onnx_packages()
     with blame_config(config.filename):
@@ -37,7 +49,7 @@ def write_export(
     if isinstance(model.backbone, FoundationModel):
         plain.model.backbone.update(model.backbone.make_whole())
     classes = dict(classes=trained.classes, palette=trained.palette)
-    graphs = _graphs(trained, size) if onnx else (None, None)
+    graphs = _graphs(trained, size, config if int8 else None) if onnx else (None, None)
 
     state = {'state_dict': model.state_dict(), 'meta': {'dataset_meta': classes}}
     if adaptation := trained.meta.get('adaptation'):  # Its scores must go on saying so.
@@ -54,9 +66,16 @@ def write_export(
     return paths
 
 
-def _graphs(model: TrainedModel, size: Sequence[int] | None) -> tuple[bytes, bytes | None]:
-    """Return the network alone and, for a model of images, inside its pipeline."""
+def _graphs(
+    model: TrainedModel, size: Sequence[int] | None, calibrating: Config | None
+) -> tuple[bytes, bytes | None]:
+    """Return the network alone and, for a model of images, inside its pipeline.
+
+    Args:
+        calibrating: The config on whose source the pipeline is brought to 8 bits, if it is to be.
+    """
     from mad_mm.inference.pipeline import NoPipelineError, agreement, pipeline_of
+    from mad_mm.inference.quantising import quantised, source_samples
 
     network, described = to_onnx(model.network, model.task, model.config, model.classes, size)
     if 'mean' not in described.about:
@@ -67,7 +86,21 @@ def _graphs(model: TrainedModel, size: Sequence[int] | None) -> tuple[bytes, byt
         share = agreement(pipeline, model, described.about, example)
     except Exception as error:  # The runtime's errors share no base.
         cause = str(error).partition('\n')[0] if isinstance(error, NoPipelineError) else _FIXED
+        if calibrating:
+            raise UserError(
+                f'--int8 is for {PIPELINE_FILE}, which cannot be made, because {cause}.'
+            ) from error
         say(f'Warning: there is no {PIPELINE_FILE} for this model, because {cause}.')
         return network.SerializeToString(), None
     say(f"{PIPELINE_FILE} takes raw pixels, and gave {share:.1%} of PyTorch's labels in a check.")
+    if calibrating:
+        samples = source_samples(calibrating)
+        pipeline = pipeline_of(model, quantised(network, model, samples), described.about)
+        small = OnnxModel(pipeline)
+        pairs = (
+            zip(model.answer([one]), small.answer([one]), strict=True)
+            for one in samples[1::4] or samples
+        )
+        share = fmean(np.mean(ours.labels == theirs.labels) for [(ours, theirs)] in pairs)
+        say(f'In 8 bits it gives {share:.1%} of them on the source. `mad-mm score` shows the cost.')
     return network.SerializeToString(), pipeline

@@ -5,6 +5,7 @@ from mad_mm.methods import averaging, gentle, mad, style
 from mad_mm.methods.acvc import ACVC, ACVCViews
 from mad_mm.methods.augmix import AugMix, AugMixViews
 from mad_mm.methods.base import METHODS, Objective, add_step, cross_entropy, method, set_objective
+from mad_mm.methods.batch_appearance import BatchAppearanceHook
 from mad_mm.methods.class_weights import ClassWeightHook
 from mad_mm.methods.dice import ClassDiceLoss
 from mad_mm.methods.drop_words import DropWords
@@ -27,6 +28,7 @@ __all__ = [
     'ACVCViews',
     'AugMix',
     'AugMixViews',
+    'BatchAppearanceHook',
     'ClassDiceLoss',
     'ClassWeightHook',
     'DropWords',

@@ -3,9 +3,12 @@
 from typing import Any
 
 import numpy as np
+import torch
 from mmcv.transforms import BaseTransform
+from torch import Tensor
 
 from mad_mm.errors import UserError
+from mad_mm.nn.devices import sent
 
 
 class AppearanceTransform(BaseTransform):
@@ -30,6 +33,17 @@ class AppearanceTransform(BaseTransform):
     def perhaps(self, image: np.ndarray) -> np.ndarray:
         """Return the restyled and clipped image with the chance ``prob``, or else the image."""
         return self.restyle(image).clip(0, 1) if np.random.random() < self.prob else image
+
+    def restyle_batch(self, images: Tensor) -> Tensor:
+        """Do the same for B×C×H×W values on any device, with draws of its own for each image."""
+        raise NotImplementedError
+
+    def perhaps_batch(self, images: Tensor) -> Tensor:
+        """Return the batch with each image restyled and clipped with the chance ``prob``."""
+        if not len(chosen := np.flatnonzero(np.random.random(len(images)) < self.prob)):
+            return images
+        places = sent(torch.from_numpy(chosen), images.device)
+        return images.index_copy(0, places, self.restyle_batch(images[places]).clamp(0, 1))
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         image = results.get('img')
@@ -60,3 +74,9 @@ def mix_bands(image: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Multiply each pixel of H×W×C values by a C×C matrix."""
     pixels = image.reshape(-1, image.shape[2])
     return (pixels @ matrix.T.astype(np.float32)).reshape(image.shape)
+
+
+def beside(images: Tensor, values: Any) -> Tensor:
+    """Return drawn values as a tensor on the images' device, with four axes like them."""
+    tensor = sent(torch.from_numpy(np.asarray(values, np.float32)), images.device)
+    return tensor[(..., *[None] * (4 - tensor.ndim))]

@@ -13,6 +13,7 @@ from mad_mm.methods.base import (
     method,
     set_objective,
 )
+from mad_mm.nn.devices import sent
 from mad_mm.registry import MODELS
 
 
@@ -29,7 +30,7 @@ class Mixup(Objective):
 
     def prepare(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Scorer]:
         share = float(self.shares.sample())
-        other = torch.randperm(len(labels)).to(labels.device, non_blocking=True)
+        other = sent(torch.randperm(len(labels)), labels.device)
 
         def criterion(logits: Tensor, loss: Loss = cross_entropy) -> Losses:
             own, others = loss(logits, labels), loss(logits, labels[other])

@@ -1,11 +1,14 @@
 """PASTA: noise on the Fourier amplitudes. Chattopadhyay et al., ICCV 2023."""
 
+import functools
+
 import numpy as np
 import torch
 from mmengine import Config
+from torch import Tensor
 
 from mad_mm.errors import UserError
-from mad_mm.methods.appearance import AppearanceTransform
+from mad_mm.methods.appearance import AppearanceTransform, beside
 from mad_mm.methods.base import add_step, method
 from mad_mm.registry import TRANSFORMS
 
@@ -35,14 +38,27 @@ class PASTA(AppearanceTransform):
 
     def restyle(self, image: np.ndarray) -> np.ndarray:
         height, width, bands = image.shape
-        down, across = (np.fft.fftfreq(size, 1 / size) for size in (height, width))
-        distance = np.hypot(down[:, None], across) / np.hypot(height, width)
-        deviation = ((2 * self.alpha * distance) ** self.power + self.beta).astype(np.float32)
+        deviation = self._deviation(height, width)
         noise = np.random.standard_normal((bands, height, width)).astype(np.float32)
         # PyTorch's transform works in single precision, and is several times faster than NumPy's.
         spectrum = torch.fft.fft2(torch.from_numpy(image).movedim(2, 0))
         spectrum *= torch.from_numpy(1 + deviation * noise)
         return torch.fft.ifft2(spectrum).real.movedim(0, 2).contiguous().numpy()
+
+    def restyle_batch(self, images: Tensor) -> Tensor:
+        deviation = beside(images, self._deviation(*images.shape[2:])[None, None])
+        spectrum = torch.fft.fft2(images) * (1 + deviation * torch.randn_like(images))
+        return torch.fft.ifft2(spectrum).real
+
+    def _deviation(self, height: int, width: int) -> np.ndarray:
+        return _deviation(height, width, self.alpha, self.power, self.beta)
+
+
+@functools.lru_cache(maxsize=4)
+def _deviation(height: int, width: int, alpha: float, power: float, beta: float) -> np.ndarray:
+    down, across = (np.fft.fftfreq(size, 1 / size) for size in (height, width))
+    distance = np.hypot(down[:, None], across) / np.hypot(height, width)
+    return ((2 * alpha * distance) ** power + beta).astype(np.float32)
 
 
 @method('pasta')

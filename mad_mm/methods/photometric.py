@@ -1,15 +1,33 @@
 """Random changes of exposure, colour and sharpness, such as lie between two cameras."""
 
+import math
+from typing import Any, NamedTuple
+
 import cv2
 import numpy as np
+import torch
+import torch.nn.functional as F
 from mmengine import Config
+from torch import Tensor
 
 from mad_mm.errors import UserError
-from mad_mm.methods.appearance import AppearanceTransform, check_chances, mix_bands
+from mad_mm.methods.appearance import AppearanceTransform, beside, check_chances, mix_bands
 from mad_mm.methods.base import add_step, method
 from mad_mm.registry import TRANSFORMS
 
-_MOST_GAIN = 4.0
+_MOST_GAIN, _KNOTS = 4.0, (64, 64)
+
+
+class _Look(NamedTuple):
+    """One image's draws. An ``exposure`` of 0 keeps its own, and a ``blur`` of -1 sharpens."""
+
+    exposure: float
+    knots: np.ndarray
+    colours: np.ndarray
+    contrast: float
+    gamma: float
+    blur: int
+    sigma: float
 
 
 @TRANSFORMS.register_module()
@@ -68,23 +86,55 @@ class PhotometricJitter(AppearanceTransform):
         self.blur_prob, self.sharpen_prob, self.sigma = blur_prob, sharpen_prob, sigma
         self.shading, self.exposure_prob = shading, exposure_prob
 
-    def restyle(self, image: np.ndarray) -> np.ndarray:
-        if self.exposure_prob and np.random.random() < self.exposure_prob:
-            image = image * min(np.random.uniform(0.3, 0.6) / (image.mean() + 1e-6), _MOST_GAIN)
+    def _draw(self, bands: int) -> _Look:
+        exposed = self.exposure_prob and np.random.random() < self.exposure_prob
+        exposure, knots = np.random.uniform(0.3, 0.6) if exposed else 0, np.ones((1, 1))
         if self.shading:
             knots = np.random.uniform(
                 1 - self.shading, 1 + self.shading, np.random.randint(2, 9, 2)
             )
-            image = image * cv2.resize(knots.astype(np.float32), image.shape[1::-1])[..., None]
-        image = mix_bands(image, _factor(self.brightness) * self._colours(image.shape[2]))
+        colours = _factor(self.brightness) * self._colours(bands)
+        contrast, gamma, choice = _factor(self.contrast), _factor(self.gamma), np.random.random()
+        blur = 1 if choice < self.blur_prob else -int(choice < self.blur_prob + self.sharpen_prob)
+        sigma = np.random.uniform(*self.sigma) if blur else 1
+        return _Look(exposure, knots.astype(np.float32), colours, contrast, gamma, blur, sigma)
+
+    def restyle(self, image: np.ndarray) -> np.ndarray:
+        look = self._draw(image.shape[2])
+        if look.exposure:
+            image = image * min(look.exposure / (image.mean() + 1e-6), _MOST_GAIN)
+        if self.shading:
+            image = image * cv2.resize(look.knots, image.shape[1::-1])[..., None]
+        image = mix_bands(image, look.colours)
         mean = image.mean()
-        image = ((image - mean) * _factor(self.contrast) + mean).clip(0, 1) ** _factor(self.gamma)
-        choice = np.random.random()
-        if choice >= self.blur_prob + self.sharpen_prob:
+        image = ((image - mean) * look.contrast + mean).clip(0, 1) ** look.gamma
+        if not look.blur:
             return image
-        blurred = cv2.GaussianBlur(image, (0, 0), np.random.uniform(*self.sigma))
-        blurred = blurred.reshape(image.shape)
-        return blurred if choice < self.blur_prob else 2 * image - blurred
+        blurred = cv2.GaussianBlur(image, (0, 0), look.sigma).reshape(image.shape)
+        return blurred if look.blur > 0 else 2 * image - blurred
+
+    def restyle_batch(self, images: Tensor) -> Tensor:
+        looks, (count, bands, *size) = (
+            [self._draw(images.shape[1]) for _ in range(len(images))],
+            images.shape,
+        )
+        looks = [one._replace(knots=cv2.resize(one.knots, _KNOTS)[None]) for one in looks]
+        look: Any = _Look(*(beside(images, values) for values in zip(*looks, strict=True)))
+        gain = (look.exposure / (images.mean((1, 2, 3), keepdim=True) + 1e-6)).clamp(max=_MOST_GAIN)
+        images = images * (
+            gain.where(look.exposure > 0, 1) * F.interpolate(look.knots, size, mode='bilinear')
+        )
+        images = look.colours[..., 0].bmm(images.flatten(2)).unflatten(2, size)
+        mean = images.mean((1, 2, 3), keepdim=True)
+        images = mean.lerp(images, look.contrast).clamp(0, 1) ** look.gamma
+        reach = math.ceil(4 * self.sigma[1])
+        taps = (
+            -((torch.arange(-reach, reach + 1, device=images.device) / look.sigma) ** 2) / 2
+        ).softmax(3)
+        taps = taps.expand(-1, bands, -1, -1).flatten(0, 1)[:, None]
+        blurred = F.pad(images.flatten(0, 1)[None], [reach] * 4, mode='replicate')
+        blurred = F.conv2d(F.conv2d(blurred, taps, groups=len(taps)), taps.mT, groups=len(taps))
+        return images.lerp(blurred.reshape(count, bands, *size), look.blur)
 
     def _colours(self, bands: int) -> np.ndarray:
         """Draw the hue, the saturation and the cast, as one matrix."""

@@ -9,7 +9,7 @@ from mmengine import Config
 from torch import Tensor
 
 from mad_mm.errors import UserError
-from mad_mm.methods.appearance import AppearanceTransform
+from mad_mm.methods.appearance import AppearanceTransform, beside
 from mad_mm.methods.base import add_step, method
 from mad_mm.registry import TRANSFORMS
 
@@ -43,6 +43,17 @@ class RandConv(AppearanceTransform):
         filtered = _to_image(_convolve(_to_maps(image), weights))
         return image + np.random.random() * (filtered - image) if self.mix else filtered
 
+    def restyle_batch(self, images: Tensor) -> Tensor:
+        kernels, shares, largest = [], [], max(self.kernel_sizes)
+        for _ in range(len(images)):
+            size = int(np.random.choice(self.kernel_sizes))
+            kernels.append(
+                F.pad(_random_weights(images.shape[1], size), [(largest - size) // 2] * 4)
+            )
+            shares.append(np.random.random() if self.mix else 1)
+        filtered = _convolve_each(2 * images - 1, beside(images, torch.cat(kernels).numpy()))
+        return images.lerp((filtered + 1) / 2, beside(images, shares))
+
 
 @TRANSFORMS.register_module()
 class ProgressiveRandConv(AppearanceTransform):
@@ -68,21 +79,37 @@ class ProgressiveRandConv(AppearanceTransform):
             raise UserError('ProgressiveRandConv needs max_repeats ≥ 1 and contrast > 0.')
         self.max_repeats, self.contrast, self.mix = max_repeats, contrast, mix
 
-    def restyle(self, image: np.ndarray) -> np.ndarray:
-        bands, places = image.shape[2], torch.arange(-1.0, 2.0)
-        fade = torch.exp(-(places**2) / (2 * np.random.uniform(0.01, 1) ** 2))
+    def _draw(self, bands: int) -> tuple[Tensor, Tensor, Tensor, int, float]:
+        """Return a block's weights, gains and offsets, its repeats, and its share in the blend."""
+        fade = torch.exp(-(torch.arange(-1.0, 2.0) ** 2) / (2 * np.random.uniform(0.01, 1) ** 2))
         weights = _random_weights(bands, 3) * fade.outer(fade)
         gain, offset = torch.from_numpy(
             np.random.normal(0, self.contrast, (2, bands, 1, 1))
         ).float()
+        repeats = np.random.randint(self.max_repeats) + 1
+        return weights, gain, offset, repeats, np.random.random() if self.mix else 1
+
+    def restyle(self, image: np.ndarray) -> np.ndarray:
+        weights, gain, offset, repeats, share = self._draw(image.shape[2])
         maps = _to_maps(image)
-        for _ in range(np.random.randint(self.max_repeats) + 1):
+        for _ in range(repeats):
             maps = _convolve(maps, weights)
             maps -= maps.mean((1, 2), keepdim=True)
             scale = gain * (maps.square().mean((1, 2), keepdim=True) + _EPS).rsqrt()
             maps = maps.mul_(scale).add_(offset).tanh_()
         filtered = _to_image(maps)
-        return image + np.random.random() * (filtered - image) if self.mix else filtered
+        return image + share * (filtered - image) if self.mix else filtered
+
+    def restyle_batch(self, images: Tensor) -> Tensor:
+        blocks, *rest = zip(*(self._draw(images.shape[1]) for _ in range(len(images))), strict=True)
+        weights, maps = beside(images, np.concatenate(blocks)), 2 * images - 1
+        gain, offset, repeats, share = (beside(images, np.stack(values)) for values in rest)
+        for turn in range(max(rest[2])):
+            new = _convolve_each(maps, weights)
+            variance, mean = torch.var_mean(new, (2, 3), correction=0, keepdim=True)
+            new = torch.addcmul(offset, new - mean, gain * (variance + _EPS).rsqrt()).tanh()
+            maps = new.where(repeats > turn, maps)
+        return images.lerp((maps + 1) / 2, share)
 
 
 def _random_weights(bands: int, size: int) -> Tensor:
@@ -93,6 +120,12 @@ def _random_weights(bands: int, size: int) -> Tensor:
 def _convolve(maps: Tensor, weights: Tensor) -> Tensor:
     """Filter C×H×W maps. Their edges are repeated, since zeros would draw a frame around them."""
     return F.conv2d(F.pad(maps, [weights.shape[-1] // 2] * 4, mode='replicate'), weights)
+
+
+def _convolve_each(images: Tensor, weights: Tensor) -> Tensor:
+    """Filter B×C×H×W images, each with its own C of the weights."""
+    padded = F.pad(images.flatten(0, 1)[None], [weights.shape[-1] // 2] * 4, mode='replicate')
+    return F.conv2d(padded, weights, groups=len(images)).reshape(images.shape)
 
 
 def _to_maps(image: np.ndarray) -> Tensor:

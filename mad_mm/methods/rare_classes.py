@@ -48,7 +48,9 @@ class RareClassCrop(RandomScaleCrop):
     def corner(self, results: dict[str, Any], window: np.ndarray) -> np.ndarray:
         if (mask := results.get('gt_seg_map')) is None:
             raise UserError('RareClassCrop needs a mask.\nPut it after LoadAnnotations.')
-        chosen = self._draw_class(mask) if np.random.random() < self.prob else None
+        # In a model's labels a rare class is too often a mistake, which this would dwell on.
+        seeks = np.random.random() < self.prob and not results.get('model_labelled')
+        chosen = self._draw_class(mask) if seeks else None
         if chosen is None:
             return super().corner(results, window)
         pixel = np.unravel_index(np.random.choice(np.flatnonzero(mask == chosen)), mask.shape)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from mmengine import Config
+from torch import Tensor
 
 from mad_mm.components import type_name
 from mad_mm.errors import UserError
@@ -69,6 +70,11 @@ class RobustAppearance(AppearanceTransform):
         for part in self.parts:
             image = part.perhaps(image)
         return image
+
+    def restyle_batch(self, images: Tensor) -> Tensor:
+        for part in self.parts:
+            images = part.perhaps_batch(images)
+        return images
 
 
 @method('robust')

@@ -11,7 +11,7 @@ from torch.autograd.function import once_differentiable
 
 from mad_mm.nn.pixel_loss import check_inputs, check_labels, loss_form, valid_labels
 from mad_mm.nn.precision import no_autocast, widen
-from mad_mm.nn.tiles import Band, cut, resize_matrix, tile_of, widen_strip
+from mad_mm.nn.tiles import Band, bands_between, tile_of, widen_strip
 
 
 def upsampled_dice(
@@ -35,11 +35,11 @@ def upsampled_dice(
         ignore_index: The label of the pixels that take no part.
         align_corners: As for ``F.interpolate``.
         smooth: A number of pixels that steadies the score of a class that has few.
-        form: ``'tiled'``, the default on a CPU, never holds a full-size map and has no second
+        form: ``'tiled'``, the default, never holds a full-size map and has no second
             derivative. ``'plain'`` and ``'compiled'`` both use PyTorch's own operations.
     """
     check_inputs(logits, target)
-    logits, form = widen(logits), form or ('tiled' if logits.device.type == 'cpu' else 'plain')
+    logits, form = widen(logits), form or 'tiled'
     loss_form(form)
     if logits.shape[1] == 1:
         logits = F.pad(logits, (0, 0, 0, 0, 1, 0))
@@ -65,16 +65,19 @@ class _TiledSums(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, logits: Tensor, target: Tensor, ignore_index: int, align: bool) -> Tensor:
-        sizes = zip(logits.shape[2:], target.shape[1:], strict=True)
-        down, across = (resize_matrix(*pair, align) for pair in sizes)
-        ctx.bands, ctx.ignore_index = cut(down, across, logits), ignore_index
+        ctx.bands, ctx.ignore_index = bands_between(logits, target.shape[1:], align), ignore_index
         ctx.save_for_backward(logits, target)
         classes = logits.shape[1]
-        sums = logits.new_zeros(3, classes, dtype=torch.float64)
+        sums = logits.new_zeros(3, classes, dtype=torch.float64 if logits.is_cpu else None)
         for *_, chances, labels, valid in _tiles(logits, target, ignore_index, *ctx.bands):
-            sums[0] += labels.flatten().bincount(chances.gather(2, labels).flatten(), classes)
             sums[1] += chances.sum(3).sum((0, 1))
-            sums[2] += labels.flatten().bincount(valid.flatten(), classes)
+            if logits.is_cpu:
+                sums[0] += labels.flatten().bincount(chances.gather(2, labels).flatten(), classes)
+                sums[2] += labels.flatten().bincount(valid.flatten(), classes)
+            else:  # bincount would wait for the device.
+                truth = torch.zeros_like(chances).scatter_(2, labels, valid)
+                sums[2] += truth.sum((0, 1, 3))
+                sums[0] += truth.mul_(chances).sum((0, 1, 3))
         return sums.to(logits)
 
     @staticmethod
@@ -85,25 +88,27 @@ class _TiledSums(torch.autograd.Function):
             torch.zeros_like(logits),
             _tiles(logits, target, ctx.ignore_index, *ctx.bands),
         )
-        for image, row, column, chances, labels, _ in tiles:
+        for images, row, column, chances, labels, _ in tiles:
             # With g as the gradient of the softmax p, that of the logits is p·g − p·Σ(p·g).
             own = chances.gather(2, labels) * upstream[0][labels]
             slope = (chances * upstream[1][:, None]).scatter_add_(2, labels, own)
             slope.addcmul_(chances, slope.sum(2, keepdim=True), value=-1)
-            low = (row.weights.T @ slope[0].flatten(1)).unflatten(1, slope.shape[2:])
-            gradient[image, :, row.inputs, column.inputs] += (low @ column.weights).transpose(0, 1)
+            low = row.weights.T.expand(len(slope), -1, -1).bmm(slope.flatten(2))
+            low = low.unflatten(2, slope.shape[2:]) @ column.weights
+            gradient[images, :, row.inputs, column.inputs] += low.transpose(1, 2)
         return gradient, None, None, None
 
 
 def _tiles(
     logits: Tensor, target: Tensor, ignore_index: int, rows: list[Band], columns: list[Band]
-) -> Iterator[tuple[int, Band, Band, Tensor, Tensor, Tensor]]:
-    """Yield each tile's image, row and column, its softmax, its labels, and which are valid.
+) -> Iterator[tuple[slice, Band, Band, Tensor, Tensor, Tensor]]:
+    """Yield each tile's images, row and column, its softmax, its labels, and which are valid.
 
-    The softmax is 1×H×K×W, and is 0 at the ignored pixels. The other two are 1×H×1×W.
+    The softmax is B×H×K×W, and is 0 at the ignored pixels. The other two are B×H×1×W.
     """
-    classes = logits.shape[1]
-    for image, (low, given) in enumerate(zip(logits.split(1), target.split(1), strict=True)):
+    classes, step = logits.shape[1], 1 if logits.is_cpu else len(logits)
+    for images in (slice(start, start + step) for start in range(0, len(logits), step)):
+        low, given = logits[images], target[images]
         for column in columns:
             labels, valid = valid_labels(given[:, :, None, column.outputs], ignore_index)
             check_labels(labels, classes, ignore_index)
@@ -113,4 +118,4 @@ def _tiles(
                 tile, kept = tile_of(strip, row, classes), valid[:, row.outputs].to(logits)
                 tile.sub_(tile.amax(2, keepdim=True)).exp2_()
                 tile.mul_(kept / tile.sum(2, keepdim=True))
-                yield image, row, column, tile, labels[:, row.outputs], kept
+                yield images, row, column, tile, labels[:, row.outputs], kept

@@ -11,8 +11,9 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from mad_mm.errors import UserError
+from mad_mm.nn.devices import sent
 from mad_mm.nn.precision import no_autocast, widen
-from mad_mm.nn.tiles import column_cross_entropy, cut, resize_matrix
+from mad_mm.nn.tiles import bands_between, column_cross_entropy
 
 
 class PixelSums(NamedTuple):
@@ -36,8 +37,8 @@ def upsampled_cross_entropy(
     """Cross-entropy of B×K×h×w logits, bilinearly resized to the B×H×W target.
 
     Returns the mean over valid pixels, and 0 when there are none. ``form`` is ``'tiled'``, the
-    default on a CPU, which never holds a full-size map and has no second derivative; ``'plain'``,
-    the default elsewhere; or ``'compiled'``, through ``torch.compile``.
+    default, which never holds a full-size map and has no second derivative; ``'plain'``; or
+    ``'compiled'``, through ``torch.compile``.
     """
     sums = pixel_sums(
         logits,
@@ -62,10 +63,14 @@ def pixel_sums(
     """Return the sums behind :func:`upsampled_cross_entropy`, and behind its accuracy."""
     check_inputs(logits, target)
     logits, classes = widen(logits), logits.shape[1]
-    weight = None if class_weight is None else class_weight.detach().to(logits, non_blocking=True)
+    weight = (
+        None
+        if class_weight is None
+        else sent(class_weight.detach().to(logits.dtype), logits.device)
+    )
     if weight is not None and weight.shape != (classes,):
         raise UserError(f'Expected {classes} class weights, but got {tuple(weight.shape)}.')
-    compute = loss_form(form or ('tiled' if logits.device.type == 'cpu' else 'plain'))
+    compute = loss_form(form or 'tiled')
     with no_autocast(logits):
         return PixelSums(*compute(logits, target, weight, ignore_index, align_corners))
 
@@ -109,12 +114,11 @@ def _plain(
 def _tiled(
     logits: Tensor, target: Tensor, class_weight: Tensor | None, ignore_index: int, align: bool
 ) -> tuple[Tensor, ...]:
-    sizes = zip(logits.shape[2:], target.shape[1:], strict=True)
-    down, across = (resize_matrix(*pair, align) for pair in sizes)
-    rows, columns = cut(down, across, logits)
+    rows, columns = bands_between(logits, target.shape[1:], align)
     gradient, parts = torch.zeros_like(logits), []
     # A tile has an image for each thread, so that no values pass between the cores' caches.
-    groups = (one.split(torch.get_num_threads()) for one in (logits.detach(), target, gradient))
+    images = torch.get_num_threads() if logits.is_cpu else len(logits)
+    groups = (one.split(images) for one in (logits.detach(), target, gradient))
     for (low, given, slope), column in itertools.product(zip(*groups, strict=True), columns):
         labels, valid = valid_labels(given[:, :, None, column.outputs], ignore_index)
         check_labels(labels, logits.shape[1], ignore_index)
@@ -141,7 +145,9 @@ class _WithGradient(torch.autograd.Function):
 
 
 def check_labels(labels: Tensor, classes: int, ignore_index: int) -> None:
-    """Refuse labels that name no class."""
+    """Refuse labels that name no class. A device refuses them itself, when they are looked up."""
+    if not labels.is_cpu:
+        return
     low, high = torch.aminmax(labels)
     if low < 0 or high >= classes:
         raise UserError(

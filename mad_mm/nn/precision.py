@@ -13,4 +13,11 @@ def widen(x: Tensor) -> Tensor:
 
 def no_autocast(x: Tensor) -> AbstractContextManager[object]:
     """Return a context that turns autocast off on the device of ``x``."""
-    return nullcontext() if x.is_meta else torch.autocast(x.device.type, enabled=False)
+    return in_bfloat16(x.device, enabled=False)
+
+
+def in_bfloat16(device: torch.device, *, enabled: bool) -> AbstractContextManager[object]:
+    """Return a context that turns autocast on or off. We never use it on Apple's MPS."""
+    if device.type in ('meta', 'mps'):
+        return nullcontext()
+    return torch.autocast(device.type, torch.bfloat16 if enabled else None, enabled=enabled)

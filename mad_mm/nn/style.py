@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from mad_mm.errors import UserError
+from mad_mm.nn.devices import sent
 from mad_mm.nn.precision import no_autocast, widen
 
 
@@ -89,4 +90,4 @@ class PAdaIN(StyleLayer):
 
 
 def _send(x: Tensor, beside: Tensor) -> Tensor:
-    return x.to(beside.device, non_blocking=True)
+    return sent(x, beside.device)

@@ -1,13 +1,16 @@
 """Work on resized logits, in tiles that stay in the cache. Resizing is two small products."""
 
+import functools
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-_TILE_VALUES, _DEVICE_TILE_VALUES = 200_000, 8_000_000
+from mad_mm.nn.devices import sent
+
+_TILE_VALUES, _DEVICE_TILE_VALUES = 200_000, 6_000_000
 
 
 class Band(NamedTuple):
@@ -16,6 +19,9 @@ class Band(NamedTuple):
     outputs: slice
     inputs: slice
     weights: Tensor
+
+
+Bands = tuple[list[Band], list[Band]]
 
 
 def resize_rows(matrix: Tensor, rows: int, align_corners: bool) -> Tensor:
@@ -34,19 +40,32 @@ def resize_matrix(size: int, new_size: int, align_corners: bool) -> Tensor:
     return resize_rows(torch.eye(size, dtype=torch.float64), new_size, align_corners)
 
 
-def cut(down: Tensor, across: Tensor, like: Tensor) -> tuple[list[Band], list[Band]]:
+def cut(down: Tensor, across: Tensor, like: Tensor) -> Bands:
     """Cut the two axes' matrices into the rows and columns of tiles, for ...×K×h×w ``like``.
 
-    An accelerator gets far larger tiles than a CPU, because it pays for each launch.
+    A CPU's tiles fit its cache. A device's are far larger, since it pays for each launch.
     """
     classes = like.shape[-3]
-    if like.device.type == 'cpu':
+    if like.is_cpu:
         width = min(len(across), 128 if classes <= 64 else 64)
         height = min(96, max(4, _TILE_VALUES // (classes * width)))
     else:
-        width = min(len(across), 1024)
-        height = max(4, _DEVICE_TILE_VALUES // (classes * width))
+        width = min(len(across), 2048)
+        height = max(4, _DEVICE_TILE_VALUES // (like.shape[:-2].numel() * width))
     return list(_bands(down, height, like)), list(_bands(across, width, like))
+
+
+def bands_between(logits: Tensor, size: Sequence[int], align_corners: bool) -> Bands:
+    """Return the tiles that resize B×K×h×w logits to a size. Each step asks for the same ones."""
+    return _bands_between(logits.shape, logits.dtype, logits.device, tuple(size), align_corners)
+
+
+@functools.lru_cache(maxsize=16)
+def _bands_between(shape: Any, dtype: Any, device: Any, size: Any, align_corners: bool) -> Bands:
+    down, across = (
+        resize_matrix(*pair, align_corners) for pair in zip(shape[2:], size, strict=True)
+    )
+    return cut(down, across, torch.empty((), dtype=dtype, device=device).expand(shape))
 
 
 def _bands(matrix: Tensor, step: int, like: Tensor) -> Iterator[Band]:
@@ -54,7 +73,8 @@ def _bands(matrix: Tensor, step: int, like: Tensor) -> Iterator[Band]:
         outputs = slice(start, start + step)
         first, last = matrix[outputs].sum(0).nonzero()[[0, -1], 0].tolist()
         inputs = slice(first, last + 1)
-        yield Band(outputs, inputs, matrix[outputs, inputs].to(like).contiguous())
+        weights = matrix[outputs, inputs].to(like.dtype).contiguous()
+        yield Band(outputs, inputs, sent(weights, like.device))
 
 
 def widen_strip(logits: Tensor, column: Band) -> Tensor:
@@ -110,7 +130,8 @@ def column_cross_entropy(
     """
     classes, low = logits.shape[1], logits[..., column.inputs]
     # Unless the best classes tie, as on dead features, a margin of zero shows a hit.
-    tied = (low - low.amax(1, keepdim=True)).sign_().sum(1).max() > 1 - classes
+    # A device is not asked, since that would wait for it.
+    tied = not low.is_cpu or (low - low.amax(1, keepdim=True)).sign_().sum(1).max() > 1 - classes
     # In base two, because exp2 is several times faster than exp on some processors.
     strip = widen_strip(logits, column._replace(weights=column.weights / math.log(2)))
     back, losses, hits = torch.zeros_like(strip), [], []

@@ -5,6 +5,7 @@ import subprocess
 
 import torch
 from mmengine import Config
+from mmengine.device import get_device
 from mmengine.dist import init_dist, is_distributed
 
 from mad_mm.errors import UserError
@@ -30,7 +31,7 @@ def join_processes(config: Config) -> None:
     """Start MMEngine's process group on GPUs, and a gloo one on CPUs, where MMEngine cannot."""
     if config.launcher == 'none' or is_distributed():
         return
-    if torch.cuda.is_available() or config.launcher == 'mpi':
+    if get_device() != 'cpu' or config.launcher == 'mpi':
         init_dist(config.launcher, **config.get('env_cfg', {}).get('dist_cfg', {}))
         return
     if config.launcher == 'slurm':

@@ -149,8 +149,6 @@ class Task:
     """The most axes of one sample in memory. An array with one more holds many."""
     TAKES_IMAGES: ClassVar[bool] = False
     """Whether its inputs are images, which may come as stacks and videos too."""
-    ADAPTING: ClassVar[Options] = {}
-    """The options of ``SelfTrainingHook`` that suit it, where its defaults do not."""
     RESTYLE: ClassVar[str] = ''
     """The transform that makes an unlabelled sample harder, if training has none of its kind."""
     registered: ClassVar[dict[str, 'Task']] = {}

@@ -47,6 +47,7 @@ def small_image_classifier(config: Config) -> None:
             dataset.pipeline = [load, resize, pack]
     for dataset in leaves(config.train_dataloader):
         dataset.pipeline = [load, resize, crop, dict(type='RandomFlip', prob=0.5), restyle, pack]
+    config.default_hooks.pop('appearance', None)
     config.train_dataloader.batch_size = min(32, config.train_dataloader.batch_size)
 
 

@@ -18,7 +18,7 @@ from mad_mm.inference.finding import scored_checkpoint
 from tests.helpers import assert_same_weights, discs, pixels, text_project, weights, write_video
 
 PLAIN = {'model.decode_head.type': 'SegformerHead'}
-EVERY_STEP = {'default_hooks.checkpoint.interval': 1}
+EVERY_STEP = {'default_hooks.checkpoint.interval': 1, 'default_hooks.adapt.rounds': 3}
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_what_training_saw_is_marked_by_content_and_stays_marked(discs_run, caps
         7,
         'last',
     )
-    assert [check['step'] for check in record['checks']] == [0, 2, 4, 6] and away['mIoU'] > 80
+    assert [check['step'] for check in record['checks']] == [*range(7)] and away['mIoU'] > 80
     report('out')
     assert '3 of its 7 scored samples' in Path('out/report.html').read_text()
 
@@ -92,6 +92,7 @@ def test_a_batch_holds_the_surest_labels_of_a_video_and_pasted_source_classes(
     monkeypatch.setattr(SelfTrainingHook, 'before_train_iter', watched)
     steps = ['LoadImageFromFile', 'LoadAnnotations', 'PackSegInputs']
     options = {'train_dataloader.dataset.pipeline': [dict(type=step) for step in steps]}
+    options['default_hooks.adapt.sure'] = 0, 0.9
     adapt(discs_run / 'run', unlabelled='clip.mp4', work_dir='out', steps=6, cfg_options=options)
     assert not Path('out/.model_labelled').exists()
     sources = [

@@ -31,6 +31,8 @@ from mmengine.registry import HOOKS
 class SaveEachRank(Hook):
     def after_train(self, runner):
         assert not runner.model.find_unused_parameters
+        kernel = runner.model.module.backbone.conv1.weight
+        assert kernel.stride() == kernel.grad.stride() and kernel.stride(1) == 1
         torch.save(runner.model.module.state_dict(), f'rank{runner.rank}.pth')
 """
 # What srun does for a script: one process for each task, with these variables.
@@ -51,6 +53,7 @@ def test_two_processes_agree_and_score_as_one(streets, launcher):
     config = tiny_config(streets, total_batch_size=8, **with_validation(streets))
     config.model.backbone.norm_cfg.type = 'SyncBN'
     config.test_dataloader.batch_size = 2
+    config.default_hooks.layout = dict(type='mad_mm.ChannelsLastHook')
     del config.default_hooks.checkpoint.save_best
     dumped(config)
     with open('config.py', 'a') as file:

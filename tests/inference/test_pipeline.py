@@ -100,3 +100,10 @@ def test_a_classifier_gives_a_class_and_its_probability():
         ours.labels,
         pytest.approx(ours.confidence, abs=2e-3),
     )
+
+
+def test_eight_bits_give_nearly_the_same_labels(discs_run):
+    export(discs_run / 'run', 'export', int8=True)
+    assert_agrees(Predictor(discs_run / 'run'), pixels(discs_run / 'away/images/00.png'), 0.98)
+    assert b'QuantizeLinear' in Path('export/pipeline.onnx').read_bytes()
+    assert b'QuantizeLinear' not in Path('export/model.onnx').read_bytes()

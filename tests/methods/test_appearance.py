@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+import torch
 from mmengine.registry import TRANSFORMS
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from mad_mm import UserError
+from mad_mm.methods import BatchAppearanceHook
 
 NAMES = ['PhotometricJitter', 'PASTA', 'RandConv', 'ProgressiveRandConv', 'RobustAppearance']
 OFF = dict.fromkeys(['brightness', 'contrast', 'saturation', 'cast', 'hue', 'gamma'], 0)
@@ -145,3 +147,36 @@ def test_bad_options_are_refused(name, options, message):
 def test_a_step_in_the_wrong_place_says_where_it_goes():
     with pytest.raises(UserError, match='after the loading step'):
         apply('PASTA', None)
+
+
+@pytest.mark.parametrize('bands', [1, 3, 5])
+@pytest.mark.parametrize('name', ['PhotometricJitter', 'RandConv', 'ProgressiveRandConv'])
+def test_a_batch_is_restyled_as_its_images_would_be(name, bands):
+    options = (
+        dict(shading=0.4, exposure_prob=0.5) if name == 'PhotometricJitter' else dict(mix=True)
+    )
+    step = TRANSFORMS.build(dict(type=f'mad_mm.{name}', **options))
+    images = picture((12, 40, 50, bands), np.float32) / 255
+    np.random.seed(0)
+    expected = np.stack([step.restyle(image) for image in images])
+    np.random.seed(0)
+    found = step.restyle_batch(torch.from_numpy(images).movedim(3, 1)).movedim(1, 3).numpy()
+    # Shading is resized in two steps there, and a blur's edges are repeated and not mirrored.
+    assert np.abs(found - expected)[:, 4:-4, 4:-4].max() < (0.03 if 'shading' in options else 1e-3)
+
+
+def test_pasta_disturbs_a_batch_as_much_as_its_images():
+    step, images = TRANSFORMS.build(dict(type='mad_mm.PASTA')), picture((40, 20, 27, 3), np.float32)
+    images -= images.mean()
+    found = step.restyle_batch(torch.from_numpy(images).movedim(3, 1)).movedim(1, 3).numpy()
+    expected = np.stack([step.restyle(image) for image in images])
+    assert (found - images).std() == pytest.approx((expected - images).std(), rel=0.03)
+
+
+@pytest.mark.parametrize('dtype', [torch.uint8, torch.float32])
+def test_the_hook_keeps_each_images_type_and_range_and_chance(dtype):
+    hook = BatchAppearanceHook(steps=[dict(type='mad_mm.RobustAppearance', prob=0.5)])
+    images = torch.from_numpy(picture((100, 3, 8, 8))).to(dtype)
+    found = hook.restyled(images)
+    assert found.dtype == dtype and 30 < sum(map(torch.allclose, found, images)) < 70
+    assert dtype == torch.uint8 or 70 <= found.min() < found.max() <= 180

@@ -39,7 +39,9 @@ def assert_same_loss(ours, reference, inputs):
 
 @pytest.mark.parametrize('form', ['tiled', 'plain'])
 @pytest.mark.parametrize('align', [False, True])
-def test_dice_has_the_reference_value_and_gradient(form, align):
+@pytest.mark.parametrize('as_a_gpu', [False, True])
+def test_dice_has_the_reference_value_and_gradient(form, align, as_a_gpu, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, 'is_cpu', not as_a_gpu)
     logits, labels = batch()
     ours = upsampled_dice(logits, labels, align_corners=align, form=form)
     assert_same_loss(ours, reference_dice(logits, labels, align), logits)

@@ -56,6 +56,30 @@ REFUSED += ['IterativeDecode', 'KernelUpdate', 'MaskFormer', 'Mask2Former', 'Sid
 REFUSED += ['VPDDepth']
 
 
+def with_head(config, name, kind):
+    """Give a `tiny_config` a head of this kind, with the options of the head of this name."""
+    config.model.backbone.out_indices = (0, 1, 2, 3)
+    head = dict(in_channels=32, in_index=3, channels=8, num_classes=19, norm_cfg=dict(type='BN'))
+    config.model.decode_head = dict(head, type=kind) | OPTIONS[name]
+    if name == 'DPT':  # It reads a transformer's patches and class token.
+        config.model.backbone = dict(
+            type='VisionTransformer',
+            img_size=(48, 64),
+            embed_dims=32,
+            num_layers=4,
+            num_heads=1,
+            out_indices=(0, 1, 2, 3),
+            output_cls_token=True,
+        )
+        config.model.decode_head.update(
+            in_channels=[32] * 4, in_index=[0, 1, 2, 3], input_transform='multiple_select'
+        )
+        config.default_hooks.pop('style', None)
+    if name == 'LRASPP':  # Its pooling window is 49 features wide.
+        config.train_dataloader.dataset.pipeline[2] = dict(type='Resize', scale=(400, 400))
+    return config
+
+
 def test_every_registered_head_is_covered():
     names = {name for name in MODELS.module_dict if name.startswith('MAD')}
     covered = {f'MAD{name}Head' for name in (*OPTIONS, *REFUSED)}
@@ -70,26 +94,8 @@ def test_each_head_trains_through_the_switch(streets, name):
         pytest.skip('The stock DNLHead fails in backward on this torch')
     options = {'default_hooks.checkpoint.interval': 1, 'optim_wrapper.optimizer.weight_decay': 0}
     config = tiny_config(streets, steps=2, **options, test_dataloader=None, test_cfg=None)
-    config.test_evaluator, config.model.backbone.out_indices = None, (0, 1, 2, 3)
-    head = dict(in_channels=32, in_index=3, channels=8, num_classes=19, norm_cfg=dict(type='BN'))
-    config.model.decode_head = dict(head, type=f'mad_mm.MAD{name}Head') | OPTIONS[name]
-    if name == 'DPT':  # It reads a transformer's patches and class token.
-        config.model.backbone = dict(
-            type='VisionTransformer',
-            img_size=(48, 64),
-            embed_dims=32,
-            num_layers=4,
-            num_heads=1,
-            out_indices=(0, 1, 2, 3),
-            output_cls_token=True,
-        )
-        config.model.decode_head.update(
-            in_channels=[32] * 4, in_index=[0, 1, 2, 3], input_transform='multiple_select'
-        )
-        del config.default_hooks.style
-    if name == 'LRASPP':  # Its pooling window is 49 features wide.
-        config.train_dataloader.dataset.pipeline[2] = dict(type='Resize', scale=(400, 400))
-    train(config)
+    config.test_evaluator = None
+    train(with_head(config, name, f'mad_mm.MAD{name}Head'))
     one, two = (read_checkpoint(f'run/iter_{step}.pth')['state_dict'] for step in (1, 2))
     bias = next(key for key in one if 'conv_seg' in key and key.endswith('bias'))
     assert one['decode_head.biased.bias'].any() and not torch.equal(one[bias], two[bias])

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from mmengine.device import get_device
 from mmengine.dist import is_main_process
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
@@ -140,9 +141,7 @@ class ResultsHook(Hook):
             'versions': {
                 name: str(importlib.import_module(name).__version__) for name in _PACKAGES
             },
-            'device': torch.cuda.get_device_name()
-            if torch.cuda.is_available()
-            else platform.machine(),
+            'device': _device_name(),
         }
         matrices = [scores.pop('confusion') for scores in report.values()]  # They may be large.
         self.results = json.loads(json.dumps(to_plain(self.results)))
@@ -168,6 +167,12 @@ class ResultsHook(Hook):
             if isinstance(metric, DomainMetric):
                 return metric
         raise UserError("ResultsHook needs test_evaluator = dict(type='mad_mm.DomainIoU').")
+
+
+def _device_name() -> str:
+    if (device := get_device()) == 'cuda':
+        return torch.cuda.get_device_name()
+    return platform.machine() if device == 'cpu' else device
 
 
 def _shown(datasets: dict[str, Any], domain: str, position: int) -> Any:

@@ -3,6 +3,7 @@
 import torch
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
+from torch.nn.parallel import DistributedDataParallel
 
 from mad_mm.models.shortcuts import FoldedNorm, fold_norms
 from mad_mm.registry import HOOKS
@@ -28,8 +29,13 @@ class ChannelsLastHook(Hook):
     """Stores convolutions' kernels, and so their maps, with the channels innermost."""
 
     def before_train(self, runner: Runner) -> None:
+        self.before_test(runner)
+        if isinstance(wrapper := runner.model, DistributedDataParallel):
+            # It has laid its buckets out like the old kernels, so each gradient would be reordered.
+            wrapper._remove_autograd_hooks()
+            runner.model = runner.wrap_model(runner.cfg.get('model_wrapper_cfg'), wrapper.module)
+
+    def before_test(self, runner: Runner) -> None:
         for conv in runner.model.modules():
             if isinstance(conv, torch.nn.Conv2d):
                 conv.weight.data = conv.weight.data.to(memory_format=torch.channels_last)
-
-    before_test = before_train

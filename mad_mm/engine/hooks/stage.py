@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import torch
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
@@ -81,7 +82,10 @@ class MADStageHook(Hook):
     def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
         if self._watch is not None:
             self._watch = self._watch.remove()
-            self._figures = {name: float(value) for name, value in self._figures.items()}
+            values = [torch.as_tensor(value).float() for value in self._figures.values()]
+            self._figures = dict(
+                zip(self._figures, torch.stack(values).tolist() if values else [], strict=True)
+            )
             for name, value in self._figures.items():
                 runner.message_hub.update_scalar(f'train/mad_{name}', value)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from mmengine.device import get_device
 from mmengine.dist import get_rank
 from mmengine.runner import EpochBasedTrainLoop, IterBasedTrainLoop, Runner
 from torch import nn
@@ -34,8 +35,8 @@ class _Seeded:
 
     def _reseed(self: Any) -> None:
         seed = reseed(self.runner.seed, self._iter, get_rank())
-        if torch.cuda.is_available():
-            torch.cuda.manual_seed(seed)
+        if (device := get_device()) != 'cpu' and hasattr(torch, device):
+            getattr(torch, device).manual_seed(seed)
 
     def _validate(self: Any, done: int, total: int) -> None:
         self._decide_current_val_interval()

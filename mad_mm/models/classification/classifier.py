@@ -8,6 +8,7 @@ from mmengine.registry import MODELS as ANY_MODEL
 from mmengine.structures import BaseDataElement
 from torch import Tensor
 
+from mad_mm.nn.devices import sent
 from mad_mm.registry import MODELS
 
 
@@ -61,7 +62,7 @@ class Classifier(BaseModel):
 
     def loss(self, inputs: Any, samples: list[BaseDataElement]) -> dict[str, Tensor]:
         labels = torch.tensor([sample.gt_label for sample in samples])
-        labels = labels.to(self.head.fc.weight.device, non_blocking=True)
+        labels = sent(labels, self.head.fc.weight.device)
         inputs, criterion = self.objective.prepare(inputs, labels)
         features = self.extract(inputs)
         losses = self.head.loss(features.mean(2), criterion)

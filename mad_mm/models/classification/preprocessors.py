@@ -13,6 +13,7 @@ from mmengine.model import BaseDataPreprocessor
 from torch import Tensor
 
 from mad_mm.errors import UserError
+from mad_mm.nn.devices import sent
 from mad_mm.registry import MODELS
 
 # Scripts that are written without spaces give a token for each character.
@@ -29,13 +30,13 @@ class ClsPreprocessor(BaseDataPreprocessor):
     def __init__(
         self, mean: Sequence[float] | None = None, std: Sequence[float] = (1, 1, 1)
     ) -> None:
-        super().__init__(non_blocking=True)
+        super().__init__()
         for name, values in dict(mean=mean, std=std).items():
             tensor = None if values is None else torch.tensor(values).view(-1, 1, 1)
             self.register_buffer(name, tensor, persistent=False)
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
-        inputs = self.stack(data['inputs']).to(self.device, non_blocking=True).float()
+        inputs = sent(self.stack(data['inputs']), self.device).float()
         if self.mean is not None:
             inputs = ((inputs.flip(-3) if inputs.shape[-3] == 3 else inputs) - self.mean) / self.std
         return {'inputs': inputs, 'data_samples': data.get('data_samples')}

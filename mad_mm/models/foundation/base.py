@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import torch
+from mmengine.device import get_device
 from torch import Tensor, nn
 
 from mad_mm.downloads import check_packages
@@ -11,6 +12,7 @@ from mad_mm.errors import UserError
 from mad_mm.models.foundation.cache import FeatureCache, digest
 from mad_mm.models.foundation.hub import load_base, published
 from mad_mm.models.foundation.tuning import with_lora, with_soma
+from mad_mm.nn.precision import in_bfloat16
 
 _ADAPTERS = dict(lora=(with_lora, 8), soma=(with_soma, 16))
 _RECORD_BYTES = 1024
@@ -49,7 +51,8 @@ class FoundationModel(nn.Module):
             raise UserError(f"tuning is 'frozen', 'lora', 'soma' or 'full', not {tuning!r}.")
         if lora_rank is not None and lora_rank < 1:
             raise UserError(f'lora_rank must be at least 1, but is {lora_rank}.')
-        self.name, self.tuning, self.bf16 = name, tuning, bf16
+        self.name, self.tuning = name, tuning
+        self.bf16 = bf16 = bf16 and get_device() != 'mps'
         check_packages()
         self.cache = FeatureCache() if cache and tuning == 'frozen' else None
         self.base, commit = load_base(name, revision)
@@ -98,7 +101,7 @@ class FoundationModel(nn.Module):
             return self.encode(inputs)
         device = self.origin.device
         # The run's own autocast is kept out, so that training and scoring share features.
-        with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=self.bf16):
+        with torch.no_grad(), in_bfloat16(device, enabled=self.bf16):
             if self.cache is None or _is_hooked(self.base):
                 return [feature.float() for feature in self.encode(inputs)]
             config = self.base.config.to_dict() | {'_name_or_path': None}  # It names the version.

@@ -1,0 +1,126 @@
+"""What Apple's GPUs, float16, Windows and Slurm need, as far as one Linux CPU can show it."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+from mmseg.models.losses import focal_loss
+
+from mad_mm import UserError
+from mad_mm.apis import load_config, train
+from mad_mm.compat import _focal_op
+from mad_mm.engine import FiniteLossHook
+from mad_mm.errors import Interrupted
+from mad_mm.experiments import slurm, worker
+from tests.helpers import (
+    assert_same_weights,
+    discs,
+    dumped,
+    python,
+    stock_project,
+    tiny_config,
+    weights,
+)
+
+
+def test_apples_gpu_is_not_taken_for_a_cpu(streets, monkeypatch):
+    for module in ('speed', 'edits'):
+        monkeypatch.setattr(f'mad_mm.config.{module}.get_device', lambda: 'mps')
+    assert load_config(tiny_config(streets), fast=True).fast == []
+    for flags in (dict(amp=True), dict(launcher='pytorch')):
+        with pytest.raises(UserError, match="Apple's GPU"):
+            load_config(tiny_config(streets), **flags)
+
+
+def test_an_overflow_under_a_loss_scaler_is_skipped_and_spoils_no_statistics():
+    hook, norm = FiniteLossHook(), torch.nn.BatchNorm1d(2)
+    scaled = SimpleNamespace(loss_scaler=SimpleNamespace(is_enabled=lambda: True))
+    runner = SimpleNamespace(model=torch.nn.Sequential(norm), optim_wrapper=scaled, iter=0)
+    hook.before_train(runner)
+
+    def step(value):
+        loss = norm(torch.tensor([[1, value], [3, 0.0]])).sum()
+        hook.after_train_iter(runner, 0, dict(data_samples=[]), dict(loss=loss))
+
+    step(2)
+    for _ in range(20):
+        step(torch.inf)
+    assert norm.running_mean.tolist() == pytest.approx([0.2, 0.1])
+    with pytest.raises(UserError, match='leave out --amp'):
+        step(torch.inf)
+
+
+@pytest.mark.parametrize('alpha', [0.25, [0.2, 0.5, 0.7]])
+def test_the_focal_loss_of_a_gpu_needs_no_compiled_op(alpha, monkeypatch):
+    monkeypatch.setattr(focal_loss, '_sigmoid_focal_loss', _focal_op)
+    logits, labels = 9 * torch.randn(50, 3), torch.randint(3, (50,))
+    hot = torch.nn.functional.one_hot(labels, 3)
+    torch.testing.assert_close(
+        focal_loss.sigmoid_focal_loss(logits, labels, hot, alpha=alpha),
+        focal_loss.py_sigmoid_focal_loss(logits, hot, alpha=alpha),
+    )
+
+
+@pytest.mark.slow
+def test_spawned_workers_give_the_same_weights():
+    for part in ('train', 'val'):
+        discs(f'data/{part}')
+    config = stock_project(2, **{'train_dataloader.num_workers': 0, 'randomness.seed': 0})
+    train(config, methods=['robust'], work_dir='here')
+    for loader in ('train', 'val', 'test'):
+        config[f'{loader}_dataloader'].num_workers = 1
+    config.env_cfg = dict(mp_cfg=dict(mp_start_method='spawn'))
+    python('-m', 'mad_mm', 'train', dumped(config), '--method', 'robust', '--work-dir', 'spawned')
+    assert_same_weights(weights('spawned'), weights('here'))
+
+
+@pytest.mark.parametrize(
+    ('time', 'minutes'),
+    [
+        (600, 600),
+        ('10:00:00', 600),
+        ('90:30', 91),
+        ('2-0', 2880),
+        ('1-2:03', 1563),
+        ('0-1:2:3', 63),
+    ],
+)
+def test_a_time_is_read_as_sbatch_reads_it(time, minutes):
+    assert slurm.minutes(time) == minutes
+
+
+def test_slurm_is_asked_for_the_time_and_for_the_loaders_cpus(monkeypatch):
+    for name, script in dict(
+        srun='', sbatch='cp "$1" asked.sh; echo Submitted batch job 7'
+    ).items():
+        Path(name).write_text(f'#!/bin/sh\n{script}\n')
+        Path(name).chmod(0o755)
+    monkeypatch.setenv('PATH', f'{Path.cwd()}{os.pathsep}{os.environ["PATH"]}')
+    run = worker.Run(Path('run'), {'train_dataloader': {'num_workers': 4}}, 'a.py', {}, [])
+    slurm.submit([run], Path('logs'), 1, {'time': '10:00:00'})
+    assert {'#SBATCH --time=600', '#SBATCH --cpus-per-task=5'} <= {
+        *Path('asked.sh').read_text().splitlines()
+    }
+    with pytest.raises(UserError, match='is no time'):
+        slurm.submit([run], Path('logs'), 1, {'time': '10h'})
+
+
+def test_slurms_warning_saves_the_run(streets, monkeypatch):
+    monkeypatch.setenv('SLURM_JOB_ID', '7')
+    monkeypatch.setattr(
+        FiniteLossHook, 'after_train_iter', lambda *a, **k: signal.raise_signal(signal.SIGUSR2)
+    )
+    with pytest.raises(Interrupted, match='after step 1, and saved'):
+        train(tiny_config(streets))
+
+
+def test_a_run_that_is_pre_empted_has_not_failed(monkeypatch):
+    monkeypatch.setattr(worker, '_do', lambda run: sys.exit(-1))  # As submitit's handler does.
+    run = worker.Run(Path('run'), {}, 'a.py', {}, [])
+    with pytest.raises(SystemExit):
+        worker.work([run], [])
+    assert run.is_pending()
