@@ -2,9 +2,12 @@ PYTHON ?= python3
 PYTHON310 ?= python3.10
 PYTEST = -m pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: install demo test test-fast test-slow test-onedl test-oldest bench results lint
+.PHONY: install demo test test-fast test-slow test-onedl test-oldest gpu-check bench results lint
 
 install: .venv/installed
+
+# These tests hold results to be bit-identical, which only a CPU's are.
+test test-fast test-slow test-onedl test-oldest: export CUDA_VISIBLE_DEVICES =
 
 demo: install
 	.venv/bin/mad-mm demo
@@ -26,6 +29,14 @@ test-oldest: .venv-oldest/installed
 
 bench: install
 	KINETO_LOG_LEVEL=6 .venv/bin/python -m benchmarks.run
+
+# It goes on after a failed test, so that the table is printed either way.
+gpu-check: GPU ?= cuda
+gpu-check: install
+	.venv/bin/python -c "import torch; torch.zeros(1, device='$(GPU)')"
+	-MAD_MM_GPU_CHECK=$(GPU) .venv/bin/python -m pytest -q --tb=short -rA --show-capture=no tests/devices/test_cuda.py
+	.venv/bin/python -m benchmarks.pixel_loss
+	.venv/bin/python -m benchmarks.run loss headline_step segformer_step robust
 
 results: install
 	.venv/bin/python docs/results/page.py

@@ -43,7 +43,7 @@ def both_branches(logits: Tensor, labels: Tensor, form: str | None = None) -> Wo
 
 if __name__ == '__main__':
     print(hardware())
-    for form in sys.argv[1:] or (['plain', 'compiled'] if DEVICE == 'cuda' else ['tiled']):
+    for form in sys.argv[1:] or (['tiled', 'plain', 'compiled'] if DEVICE == 'cuda' else ['tiled']):
         for shape, size in CASES:
             given = example(shape, size)
             works = both_branches(*given, form), one_stock_branch(*given)

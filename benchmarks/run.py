@@ -26,10 +26,11 @@ from PIL import Image
 from torch.profiler import profile
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks.deploying import predicting, starting
 from benchmarks.measuring import hardware, memory_ratio, peak_bytes, ratio, row, seconds
 from benchmarks.pixel_loss import CASES, DEVICE, both_branches, example
 from benchmarks.scenes import scenes
-from benchmarks.steps import headline, segformer, step
+from benchmarks.steps import headline, robust_step, segformer, step
 from mad_mm.apis import load_config
 from mad_mm.datasets import GTA5Dataset, SegFolderDataset
 from mad_mm.datasets.base import default_data_root
@@ -37,24 +38,49 @@ from mad_mm.evaluation import DomainIoU
 from mad_mm.models.fused_prediction import class_map
 
 
-def head(name, classes):
-    return MODELS.build(dict(type=name, in_channels=1, channels=1, num_classes=classes))
+def head(name, classes, **options):
+    return MODELS.build(dict(type=name, in_channels=1, channels=1, num_classes=classes, **options))
 
 
 def loss():
-    for shape, size in CASES:
-        logits, labels = example(shape, size)
+    weighted = dict(type='CrossEntropyLoss', class_weight=np.linspace(0.5, 2, 19).tolist())
+    dice = [
+        [weighted, one]
+        for one in (dict(type='mad_mm.ClassDiceLoss'), dict(type='DiceLoss', use_sigmoid=False))
+    ]
+    plain = [dict(type='CrossEntropyLoss')] * 2
+    for case, losses, note in [
+        *((one, plain, '') for one in CASES),
+        (CASES[0], dice, ', weights and Dice'),
+    ]:
+        logits, labels = example(*case)
         samples = [SegDataSample(gt_sem_seg=PixelData(data=one[None])) for one in labels]
 
-        def branches(name, count, logits=logits, samples=samples):
-            criterion = head(name, logits.shape[1]).loss_by_feat
+        def branches(name, count, losses, logits=logits, samples=samples):
+            criterion = head(name, logits.shape[1], loss_decode=losses).loss_by_feat
             return lambda: torch.autograd.grad(
-                [criterion(logits, samples)['loss_ce'] for _ in range(count)], logits
+                [
+                    v
+                    for _ in range(count)
+                    for k, v in criterion(logits, samples).items()
+                    if 'loss' in k
+                ],
+                logits,
             )
 
-        works = branches('mad_mm.MADFCNHead', 2), branches('FCNHead', 1)
-        row(f'Loss, {shape[1]} classes, time', ratio(*seconds(*works, rounds=9)))
-        row(f'Loss, {shape[1]} classes, memory', memory_ratio(*map(peak_bytes, works)))
+        works = branches('mad_mm.MADFCNHead', 2, losses[0]), branches('FCNHead', 1, losses[1])
+        name = f'Loss, {logits.shape[1]} classes{note}'
+        row(f'{name}, time', ratio(*seconds(*works, rounds=7)))
+        row(f'{name}, memory', memory_ratio(*map(peak_bytes, works)))
+
+
+def robust():
+    if not (default_data_root() / 'idda').is_dir():
+        return row('A robust step', 'not run: it needs idda/ below MAD_MM_DATA')
+    works = robust_step(ours=False), robust_step(ours=True), robust_step(ours=True, fast=True)
+    stock, ours, fast = seconds(*works, rounds=11)
+    row('A robust step, time', ratio(ours, stock))
+    row('A robust step with --fast, time', ratio(fast, stock))
 
 
 def scaling():
@@ -127,7 +153,8 @@ def listing():
 
 
 def headline_step():
-    size, gpu = (360, 640), DEVICE == 'cuda'
+    gpu = DEVICE == 'cuda'
+    size = (720, 1280) if gpu else (360, 640)
     works = [
         step(headline(ours=False, amp=gpu), size, ours=False),
         step(headline(ours=True), size, ours=True),
@@ -136,7 +163,11 @@ def headline_step():
     stock, ours, fast = seconds(*works, rounds=3)
     row('Headline step, time' + ' (stock with --amp)' * gpu, ratio(ours, stock))
     row('Headline step with --fast, speed-up', ratio(stock, fast))
-    if not gpu:
+    if gpu:
+        peaks = list(map(peak_bytes, works))
+        row('Headline step, memory', memory_ratio(peaks[1], peaks[0]))
+        row('Headline step with --fast, memory', memory_ratio(peaks[2], peaks[0]))
+    else:
         _account(works[1], statistics.median(ours))
 
 
@@ -201,6 +232,9 @@ if __name__ == '__main__':
         segformer_step,
         memory,
         inference,
+        robust,
+        predicting,
+        starting,
         scenes,
     )
     parts = {part.__name__: part for part in parts}

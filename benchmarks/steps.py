@@ -1,14 +1,17 @@
 """One training step of ours, and of stock MMSeg's ERM on the same network."""
 
+import itertools
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine import Config
+from mmengine.dataset import pseudo_collate
 from mmengine.hub import get_config
 from mmengine.model import revert_sync_batchnorm
 from mmengine.optim import build_optim_wrapper
-from mmengine.registry import MODELS
+from mmengine.registry import DATASETS, HOOKS, MODELS
 from mmengine.structures import PixelData
 from mmseg.structures import SegDataSample
 
@@ -44,8 +47,7 @@ def segformer(*, ours: bool) -> Config:
     return config
 
 
-def step(config: Config, size: tuple[int, int], *, ours: bool) -> Work:
-    """Return a function that takes one optimizer step on two images, in stage two."""
+def _ready(config: Config, ours: bool) -> tuple[Any, Any]:
     model = revert_sync_batchnorm(MODELS.build(config.model)).to(DEVICE).train()
     model.decode_head.stage = 2
     config.optim_wrapper.optimizer.lr = 1e-9  # Random weights would otherwise diverge.
@@ -53,12 +55,56 @@ def step(config: Config, size: tuple[int, int], *, ours: bool) -> Work:
     if ours:
         fold_norms(model)
     if 'layout' in config.default_hooks:
-        ChannelsLastHook().before_train(SimpleNamespace(model=model))
+        ChannelsLastHook().before_test(SimpleNamespace(model=model))
+    return model, wrapper
+
+
+def step(config: Config, size: tuple[int, int], *, ours: bool) -> Work:
+    """Return a function that takes one optimizer step on two images, in stage two."""
+    model, wrapper = _ready(config, ours)
     images = [torch.randint(256, (3, *size), dtype=torch.uint8) for _ in range(2)]
     label = torch.randint(19, (1, *size))
 
     def work() -> None:
         samples = [SegDataSample(gt_sem_seg=PixelData(data=label)) for _ in images]
         model.train_step(dict(inputs=images, data_samples=samples), wrapper)
+
+    return work
+
+
+def robust_step(*, ours: bool, **flags: bool) -> Work:
+    """Return a function that loads a batch and takes a step, under the recipe ``robust``.
+
+    Stock's form of it has MMSeg's nearest transforms and losses, and no MAD.
+    """
+    config = load_config(f'{"mad" if ours else "baselines"}/robust_idda2kitti', **flags)
+    head, loader = config.model.decode_head, config.train_dataloader
+    head.loss_decode[0].class_weight = np.linspace(0.5, 2, 19).tolist()
+    if not ours:
+        head.type, head.loss_decode[1] = 'SegformerHead', dict(type='DiceLoss', use_sigmoid=False)
+        load, label, crop, flip, _, pack = loader.dataset.pipeline
+        resize = dict(
+            type='RandomResize', scale=(480, 270), ratio_range=crop.scales, keep_ratio=True
+        )
+        crop = dict(type='RandomCrop', crop_size=crop.crop_size, cat_max_ratio=0.75)
+        loader.dataset.pipeline = [
+            load,
+            label,
+            resize,
+            crop,
+            flip,
+            dict(type='PhotoMetricDistortion'),
+            pack,
+        ]
+    model, wrapper = _ready(config, ours)
+    dataset, numbers = DATASETS.build(loader.dataset), itertools.count()
+    restyle = HOOKS.build(config.default_hooks.get('appearance', dict(type='EmptyCacheHook')))
+
+    def work() -> None:
+        batch = pseudo_collate(
+            [dataset[next(numbers) % len(dataset)] for _ in range(loader.batch_size)]
+        )
+        restyle.before_train_iter(SimpleNamespace(model=model), 0, batch)
+        model.train_step(batch, wrapper)
 
     return work

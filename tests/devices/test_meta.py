@@ -19,12 +19,12 @@ from tests.devices.meta import LikeAGPU
 from tests.helpers import tiny_config
 from tests.models.test_every_head import OPTIONS, with_head
 
-NOT_FOR_PIXELS = ('acvc', 'scan-like')
+LEFT_OUT = ('acvc', 'scan-like', 'gentle')  # Two are for classifiers, and one only sets rates.
 HOOKED = ('mad', 'style', 'fold', 'class_weights', 'appearance', 'vocabulary', 'finite')
 
 
 def waits_of_a_step(config, monkeypatch, *, ours=True):
-    """Return the waits of a second step, with the logging of its figures. Then score and predict."""
+    """Return the waits of a second step, with the logging of its figures. Then predict."""
     monkeypatch.setattr('mad_mm.inference.trained.get_device', lambda: 'meta')
     dataset = DATASETS.build(config.train_dataloader.dataset)
     model = revert_sync_batchnorm(MODELS.build(config.model))
@@ -85,7 +85,7 @@ def test_the_stand_in_finds_what_a_gpu_would():
     assert len(device.waits) == 3
 
 
-@pytest.mark.parametrize('name', sorted(METHODS.keys() - {*NOT_FOR_PIXELS}))
+@pytest.mark.parametrize('name', sorted(METHODS.keys() - {*LEFT_OUT}))
 def test_each_method_of_segmentation(streets, name, monkeypatch, stock_waits):
     config = tiny_config(streets, 'baselines/erm_gta2city')
     config.model.backbone.update(stem_channels=8, base_channels=4 + 4 * (name == 'ibn'))
@@ -100,6 +100,9 @@ def test_each_method_of_segmentation(streets, name, monkeypatch, stock_waits):
 @pytest.mark.parametrize('name', sorted(OPTIONS.keys() - {'PSA'}))
 def test_each_head(streets, name, monkeypatch, stock_waits):
     config = with_head(tiny_config(streets, 'mad/erm_gta2city'), name, f'mad_mm.MAD{name}Head')
+    if name == 'LRASPP':
+        load, label, resize, *_, pack = config.train_dataloader.dataset.pipeline
+        config.test_dataloader.dataset.pipeline = [load, resize, label, pack]
     if name == 'Segformer':
         config.model.test_cfg = dict(mode='slide', crop_size=(64, 64), stride=(48, 48), blend=True)
     assert len(waits_of_a_step(config, monkeypatch)) <= len(stock_waits)

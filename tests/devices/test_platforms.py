@@ -70,11 +70,11 @@ def test_spawned_workers_give_the_same_weights():
     for part in ('train', 'val'):
         discs(f'data/{part}')
     config = stock_project(2, **{'train_dataloader.num_workers': 0, 'randomness.seed': 0})
-    train(config, methods=['robust'], work_dir='here')
+    train(config, methods=['pasta'], work_dir='here')
     for loader in ('train', 'val', 'test'):
         config[f'{loader}_dataloader'].num_workers = 1
     config.env_cfg = dict(mp_cfg=dict(mp_start_method='spawn'))
-    python('-m', 'mad_mm', 'train', dumped(config), '--method', 'robust', '--work-dir', 'spawned')
+    python('-m', 'mad_mm', 'train', dumped(config), '--method', 'pasta', '--work-dir', 'spawned')
     assert_same_weights(weights('spawned'), weights('here'))
 
 

@@ -162,7 +162,7 @@ def test_a_batch_is_restyled_as_its_images_would_be(name, bands):
     np.random.seed(0)
     found = step.restyle_batch(torch.from_numpy(images).movedim(3, 1)).movedim(1, 3).numpy()
     # Shading is resized in two steps there, and a blur's edges are repeated and not mirrored.
-    assert np.abs(found - expected)[:, 4:-4, 4:-4].max() < (0.03 if 'shading' in options else 1e-3)
+    assert np.abs(found - expected)[:, 4:-4, 4:-4].mean() < (2e-3 if 'shading' in options else 1e-5)
 
 
 def test_pasta_disturbs_a_batch_as_much_as_its_images():
