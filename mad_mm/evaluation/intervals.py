@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse, special
 
 DRAWS = 1000
-_VALUES_AT_ONCE = 2_000_000
+_VALUES_AT_ONCE, _FEW = 2_000_000, 8
 
 
 def resampled(
@@ -51,12 +51,15 @@ def interval(draws: np.ndarray, size: int) -> list[float] | None:
     """Return the 95% interval of a score's draws from so many groups. One group gives none.
 
     The percentiles are moved out as Student's t is from the normal, because the plain ones are too
-    narrow for few samples (Hesterberg, The American Statistician, 2015).
+    narrow for few samples (Hesterberg, The American Statistician, 2015). With very few, even the
+    extreme draws are too near, so it is Student's interval with the draws' deviation.
     """
     if size < 2 or not len(draws := draws[np.isfinite(draws)]):
         return None
-    tail = special.ndtr(np.sqrt(size / (size - 1)) * special.stdtrit(size - 1, 0.025))
-    return np.quantile(draws, [tail, 1 - tail]).tolist()
+    reach = -np.sqrt(size / (size - 1)) * special.stdtrit(size - 1, 0.025)
+    if size < _FEW:
+        return [float(draws.mean() + sign * reach * draws.std()) for sign in (-1, 1)]
+    return np.quantile(draws, [special.ndtr(-reach), special.ndtr(reach)]).tolist()
 
 
 def score_interval(draws: np.ndarray, size: int, key: str, score: float) -> list[float] | None:
@@ -66,4 +69,4 @@ def score_interval(draws: np.ndarray, size: int, key: str, score: float) -> list
     if key == 'accuracy' and score in (0, 100):  # No draw differs, so this is the binomial bound.
         bound = 100 * 0.025 ** (1 / size)
         return [bound, 100.0] if score else [0.0, 100 - bound]
-    return [min(found[0], score), max(found[1], score)]
+    return [max(0.0, min(found[0], score)), min(100.0, max(found[1], score))]

@@ -20,6 +20,7 @@ from mad_mm.evaluation.table import cautions
 from mad_mm.files import write_text
 from mad_mm.outputs import free_name, marked
 from mad_mm.viz.curves import curves
+from mad_mm.viz.overlays import background_of
 from mad_mm.viz.pictures import colour_mask
 
 _MARK = '<meta name="generator" content="mad-mm report">'
@@ -36,6 +37,8 @@ def write_page(folder: Path) -> Path:
     source = next((domain for domain in domains.values() if domain['role'] == 'source'), None)
     metrics = [key for key in HEADLINES if key in next(iter(domains.values()))]
     palette = default_palette(results['classes'])
+    if (ground := background_of(results['classes'])) is not None:
+        palette[ground] = _ERROR_COLOURS[0]
     sections = [
         dict(
             domain,

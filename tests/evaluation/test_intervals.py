@@ -29,7 +29,7 @@ def ends(confusions, name='d', files=None):
     return log.resample(name, scores(confusions), CLASSES)['interval']
 
 
-@pytest.mark.parametrize('count', [10, 28])
+@pytest.mark.parametrize('count', [3, 10, 28])
 def test_an_interval_covers_the_true_miou_95_times_in_100(count):
     random = np.random.default_rng(0)
     truth = scores(images(random, 100_000))['mIoU']
