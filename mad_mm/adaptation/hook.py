@@ -43,7 +43,8 @@ class SelfTrainingHook(Hook):
             work folder as the first. ``{seed}`` in either stands for the run's seed.
         rounds: How many times the files are labelled.
         keep: The share of each class's labels that is kept, in the first round and in the last.
-        sure: In segmentation, the bounds of the threshold that this puts on a class's confidence.
+            By default it is 0.15 to 0.3 of pixels, and 0.5 to 0.8 of a classifier's samples.
+        sure: A pixel with this confidence is kept in any case.
         share: The share of each batch that they take. At 0, this is a control that sees none.
         mix: In segmentation, the chance that classes of a source image are pasted into a view.
         restyle: A transform for them alone, beyond the source's own.
@@ -57,18 +58,21 @@ class SelfTrainingHook(Hook):
         unlabelled: str | Sequence[str],
         teacher: Mapping[str, Any] | None = None,
         rounds: int = 6,
-        keep: tuple[float, float] = (0.5, 0.8),
-        sure: tuple[float, float] = (0.93, 0.96),
+        keep: tuple[float, float] | None = None,
+        sure: float = 0.93,
         share: float = 0.5,
         mix: float = 0.5,
         restyle: dict[str, Any] | None = None,
     ) -> None:
         if not (
-            rounds >= 1 and 0 <= share < 1 and 0 <= mix <= 1 and 0 < min(keep) <= max(keep) <= 1
+            rounds >= 1
+            and 0 <= share < 1
+            and 0 <= mix <= 1
+            and all(0 < one <= 1 for one in (*(keep or ()), sure))
         ):
             raise UserError(
                 'SelfTrainingHook takes a round or more, a share from 0 to below 1, a mix from 0 '
-                'to 1, and two shares to keep that are above 0 and at most 1.'
+                'to 1, and a keep and a sure that are above 0 and at most 1.'
             )
         self.places = [unlabelled] if isinstance(unlabelled, str) else list(unlabelled)
         self.teacher, self.rounds, self.keep, self.sure = teacher, rounds, keep, sure
@@ -174,7 +178,7 @@ class SelfTrainingHook(Hook):
             return
         step, rounds = runner.iter // accumulation(runner), min(self.rounds, total_steps(runner))
         if (number := step * rounds // total_steps(runner)) != self._round:
-            self._round, keep = number, np.linspace(*self.keep, rounds)[number]
+            self._round, keep = number, np.linspace(*self.keep or self._views.KEEP, rounds)[number]
             with aside():
                 if number < len(self.record['checks']):
                     self._label_again(keep)

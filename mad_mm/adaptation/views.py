@@ -76,6 +76,8 @@ class Views:
 class ClassViews(Views):
     """Samples that have one class each."""
 
+    KEEP = 0.5, 0.8
+
     def _noted(self, index: int, said: Prediction, keep: float | None) -> tuple[np.ndarray, Any]:
         return np.array([said.labels], np.int16), said.confidence
 
@@ -105,8 +107,10 @@ class PixelViews(Views):
     Args:
         folder: Where the labels are kept.
         mix: The chance of that pasting (DACS; Tranheden et al., WACV 2021).
-        sure: The least and the greatest threshold on a class's confidence.
+        sure: The greatest threshold on a class's confidence.
     """
+
+    KEEP = 0.15, 0.3
 
     def __init__(
         self,
@@ -116,7 +120,7 @@ class PixelViews(Views):
         restyle: Any,
         folder: Path,
         mix: float,
-        sure: Sequence[float],
+        sure: float,
     ) -> None:
         super().__init__(samples, source, model, restyle)
         self.folder, self.mix, self.sure, self.classes = folder, mix, sure, len(model.classes)
@@ -155,7 +159,7 @@ class PixelViews(Views):
         """Each class has a threshold of its own, or the easy ones would take all (CBST)."""
         below = sum(sureness).toarray().cumsum(1)  # type: ignore[attr-defined]
         own = (below <= (1 - keep) * below[:, -1:]).sum(1)
-        self.thresholds = own.clip(*(round(255 * bound) for bound in self.sure)).astype(np.uint8)
+        self.thresholds = own.clip(max=round(255 * self.sure)).astype(np.uint8)
 
     def __getitem__(self, _: int) -> Any:
         index = np.random.randint(len(self.samples))

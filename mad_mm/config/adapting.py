@@ -38,7 +38,7 @@ def with_teacher(
     """Train the config's model afresh, with another's predictions as labels for these files."""
     if 'max_epochs' in config.train_cfg:
         set_steps(config, _STEPS_FOR_EPOCHS)
-    _add_hook(config, unlabelled, teacher=dict(teacher), rounds=1, keep=(0.9, 0.9), sure=(0, 0.9))
+    _add_hook(config, unlabelled, teacher=dict(teacher), rounds=1, keep=(0.9, 0.9))
 
 
 @edit
