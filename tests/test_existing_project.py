@@ -21,6 +21,7 @@ assert (mask == Image.open('data/val/labels/000.png')).mean() > 0.9
 """
 
 
+@pytest.mark.slow
 def test_the_walk_through():
     shutil.copytree(REPO / 'examples/mmseg_project', '.', dirs_exist_ok=True)
     assert Path('configs/my_pspnet_mad.py').read_text() in PAGE

@@ -57,9 +57,10 @@ def main():
     out.mkdir(parents=True, exist_ok=True)
     config.dump(out / 'adapted.py')
     edited(config, with_options({'default_hooks.adapt.share': 0})).dump(out / 'control.py')
-    compare(
-        [out / 'control.py', out / 'adapted.py'], out / 'runs', seeds=flags.seeds, steps=flags.steps
+    runs = dict(
+        seeds=flags.seeds, steps=flags.steps, sources=[domain_name(config.train_dataloader.dataset)]
     )
+    compare([out / 'control.py', out / 'adapted.py'], out / 'runs', **runs)
 
 
 if __name__ == '__main__':

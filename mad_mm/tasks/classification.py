@@ -45,8 +45,8 @@ _HEAD = """\
 head = dict(type='mad_mm.ClsHead', num_classes=len(classes))
 default_hooks = dict()"""
 _NO_PENALTY = """
-# On frozen features, MAD's penalty turns a probe away from its one optimum, which cost seven points
-# on PACS. So it is off here. The paper's weight is 1.
+# On frozen features, MAD's penalty turns a probe away from its one optimum, which cost five to
+# seven points in our runs. So it is off here. The paper's weight is 1.
 head['reg_weight'] = 0"""
 PROBE_TRAINING = """\
 # Adam's weight decay is an L2 penalty, so the probe has one optimum, and every seed ends near it.

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from mmengine import Config
 from PIL import Image
 
 from mad_mm import Predictor, UserError
@@ -15,7 +16,19 @@ from mad_mm.datasets.classification.drawn import write_domain
 from mad_mm.engine import FiniteLossHook
 from mad_mm.experiments import compare, report
 from mad_mm.inference.finding import scored_checkpoint
-from tests.helpers import assert_same_weights, discs, pixels, text_project, weights, write_video
+from tests.helpers import (
+    REPO,
+    assert_same_weights,
+    discs,
+    dumped,
+    free_port,
+    pixels,
+    python,
+    stock_environment,
+    text_project,
+    weights,
+    write_video,
+)
 
 PLAIN = {'model.decode_head.type': 'SegformerHead'}
 EVERY_STEP = {'default_hooks.checkpoint.interval': 1, 'default_hooks.adapt.rounds': 3}
@@ -208,3 +221,18 @@ def test_a_frozen_backbone_encodes_each_view_once(bases, discs_run, monkeypatch)
     monkeypatch.setattr('mad_mm.models.foundation.dinov2.DINOv2.encode', None)
     adapt('run', work_dir='second', **flags)
     assert_same_weights(weights('first'), weights('second'))
+
+
+@pytest.mark.slow
+def test_the_config_runs_on_two_processes_and_under_the_stock_script(discs_run):
+    adapt(discs_run / 'run', unlabelled=discs_run / 'away', work_dir='first', steps=4)
+    launch = '-m', 'torch.distributed.run', '--nproc_per_node=2', f'--master_port={free_port()}'
+    python(*launch, '-m', 'mad_mm', 'train', 'first/my.py', '--launcher=pytorch', '--work-dir=two')
+    one, two = (json.loads(Path(name, 'results.json').read_text()) for name in ('first', 'two'))
+    assert one['adaptation']['checks'][0] == two['adaptation']['checks'][0]
+    assert two['domains']['away']['seen_samples'] == 7 and two['domains']['away']['mIoU'] > 80
+    config = Config.fromfile('first/my.py')
+    config.work_dir = 'stock'
+    script = REPO / 'examples/mmseg_project/tools/train.py'
+    python(script, dumped(config), env=stock_environment('site'))
+    assert_same_weights(weights('stock'), weights('first'))

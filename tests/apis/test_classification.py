@@ -164,6 +164,7 @@ def test_each_image_method_trains_and_a_missing_domain_leaves_no_mean(method, ca
         train(f'mad/{method}_vlcs', targets=['caltech'], data_root='data')
 
 
+@pytest.mark.slow
 def test_amazon_learns_on_the_real_reviews(real_data):
     results = train('mad/mixup_amazon', source='kitchen', data_root=real_data, seed=0)
     assert list(results['domains']) == ['kitchen', 'dvd', 'electronics', 'books']

@@ -45,7 +45,7 @@ for pid in "${pids[@]}"; do wait "$pid" || exit 1; done
 """
 
 
-@pytest.mark.parametrize('launcher', ['torchrun', 'slurm'])
+@pytest.mark.parametrize('launcher', ['torchrun', pytest.param('slurm', marks=pytest.mark.slow)])
 def test_two_processes_agree_and_score_as_one(streets, launcher):
     Path('saver.py').write_text(SAVE_EACH_RANK)
     Path('srun').write_text(SRUN)

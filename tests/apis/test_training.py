@@ -104,6 +104,7 @@ def test_tensorboard_gets_the_losses(streets):
     assert [event.step for event in events.Scalars('decode.loss_cce')] == [2, 4]
 
 
+@pytest.mark.slow
 def test_the_demo_learns_and_draws(capsys):
     robust = demo('demo', steps=40)['domains']
     plain = json.loads(Path('demo/plain/results.json').read_text())['domains']

@@ -9,7 +9,7 @@ import torch
 from mmengine.dataset import pseudo_collate
 from mmengine.model import revert_sync_batchnorm
 from mmengine.optim import build_optim_wrapper
-from mmengine.registry import DATASETS, HOOKS, METRICS, MODELS
+from mmengine.registry import DATASETS, HOOKS, METRICS, MODELS, init_default_scope
 
 from mad_mm.apis import init, load_config
 from mad_mm.datasets.classification.drawn import write_domain
@@ -70,10 +70,12 @@ def score_and_predict(config, network, metainfo):
     assert np.size(model.task.prediction('', found).confidence) > 0
 
 
-@pytest.fixture
-def stock_waits(streets, monkeypatch):
+@pytest.fixture(scope='module')
+def stock_waits(streets):
     config = with_head(tiny_config(streets, 'baselines/erm_gta2city'), 'FCN', 'FCNHead')
-    return waits_of_a_step(config, monkeypatch, ours=False)
+    with pytest.MonkeyPatch.context() as patch:
+        init_default_scope('mmseg')
+        return waits_of_a_step(config, patch, ours=False)
 
 
 def test_the_stand_in_finds_what_a_gpu_would():

@@ -19,7 +19,7 @@ from mad_mm.experiments import compare, report, sweep
 from mad_mm.experiments.entries import choose_baselines, expand, read_methods, with_twin
 from mad_mm.experiments.plots import all_plots
 from mad_mm.experiments.study import Study, read_study
-from tests.helpers import REPO, assert_same_weights, dumped, forked, weights
+from tests.helpers import REPO, assert_same_weights, dumped, forked, text_project, weights
 
 ODD = '=<script>|$\\frac&_%'
 
@@ -178,3 +178,19 @@ def test_a_config_with_no_twin_is_refused_before_any_run(name, options, message)
     with pytest.raises(UserError, match=message):
         compare(dumped(read_config(name, options)), 'out')
     assert not Path('out').exists()
+
+
+def test_a_difference_has_an_interval_over_the_test_samples():
+    config = text_project(100)
+    compare([config, (config, {'optim_wrapper.optimizer.lr': 1e-4})], 'runs', seeds=2)
+    [gap], hits = report('runs').values(), []
+    for path in sorted(Path('runs').glob('*/*/*/results.npz')):
+        with np.load(path) as arrays:
+            hits.append(100 * np.bincount(*arrays['1/counts'].T[[0, 2]]))
+    expected = stats.ttest_rel(np.mean(hits[2:], 0), np.mean(hits[:2], 0)).confidence_interval()
+    assert (
+        gap.over_samples == pytest.approx(expected, abs=1)
+        and gap.on_other_samples() in Path('runs/report.md').read_text()
+    )
+    path.unlink()  # As in a run of the first release.
+    assert [one.over_samples for one in report('runs').values()] == [None]

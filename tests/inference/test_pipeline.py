@@ -35,7 +35,7 @@ def assert_agrees(model, image, least):
     assert np.abs(confidence - expected.confidence).mean() < 0.01
 
 
-@pytest.mark.parametrize('backend', ['cv2', 'pillow'])
+@pytest.mark.parametrize('backend', [pytest.param('cv2', marks=pytest.mark.slow), 'pillow'])
 def test_raw_pixels_give_the_predicted_masks(discs_run, backend):
     options = {'test_dataloader.dataset.pipeline.1.backend': backend}
     export(discs_run / 'run', 'export', onnx=True, cfg_options=options)
@@ -54,7 +54,7 @@ def test_raw_pixels_give_the_predicted_masks(discs_run, backend):
         Predictor('export/model.onnx')
 
 
-@pytest.mark.parametrize('scale', [1, 0.7])
+@pytest.mark.parametrize('scale', [pytest.param(1, marks=pytest.mark.slow), 0.7])
 def test_a_scene_is_tiled_inside_the_graph(discs_run, scale):
     export(discs_run / 'run', 'export', onnx=True, scale=scale)
     model = Predictor(discs_run / 'run', scale=scale)
@@ -63,6 +63,7 @@ def test_a_scene_is_tiled_inside_the_graph(discs_run, scale):
         assert_agrees(model, scene[:height, :width].copy(), 0.9999 if scale == 1 else 0.998)
 
 
+@pytest.mark.slow
 def test_deep_bands_go_in_as_they_are_stored():
     random = np.random.default_rng(0)
     for number in range(4):
@@ -87,6 +88,7 @@ def test_deep_bands_go_in_as_they_are_stored():
         Predictor('export')(image + 0.5)
 
 
+@pytest.mark.slow
 def test_a_classifier_gives_a_class_and_its_probability():
     source = write_domain('images', Path('home'), 3, shifted=False)
     config = read_config(init('my.py', task='images', source=source, pretrained=False))
@@ -102,6 +104,7 @@ def test_a_classifier_gives_a_class_and_its_probability():
     )
 
 
+@pytest.mark.slow
 def test_eight_bits_give_nearly_the_same_labels(discs_run):
     export(discs_run / 'run', 'export', int8=True)
     assert_agrees(Predictor(discs_run / 'run'), pixels(discs_run / 'away/images/00.png'), 0.98)
