@@ -101,67 +101,63 @@ class SelfTrainingHook(Hook):
             runner.train_loop.stop_training = bool(self.record['collapse'])
 
     def _prepare(self, runner: Runner) -> None:
-        source, size = (
-            runner.train_dataloader.dataset,
-            runner.cfg.train_dataloader.get('batch_size', 1),
-        )
+        loader, meta = runner.cfg.train_dataloader, runner.train_dataloader.dataset.metainfo
+        size, first = loader.get('batch_size', 1), leaves(loader)[0]
+        limit = {key: first[key] for key in first.keys() & {'max_megapixels'}}
         self._count = max(1, min(size - 1, round(self.share * size)))
+        self._model = TrainedModel(
+            runner.cfg, (bare_model(runner), {'dataset_meta': meta}), **limit
+        )
+        self._other = self._load_teacher(runner, limit) if self.teacher else None
         self._scratch = Path(runner.work_dir, '.model_labelled')
         self._scratch.mkdir(exist_ok=True)
-        limit = {
-            k: v for k, v in leaves(runner.cfg.train_dataloader)[0].items() if k == 'max_megapixels'
-        }
-        self._model = TrainedModel(
-            runner.cfg, (bare_model(runner), {'dataset_meta': source.metainfo}), **limit
-        )
         try:
-            pool = Pool(
-                self.places,
-                self._model,
-                self._scratch,
-                max(
-                    _LEAST_TAKEN, runner.max_iters * self._count * runner.world_size // self.rounds
-                ),
-            )
-            parts = (
-                pool.samples,
-                source,
-                self._model,
-                self.restyle and TRANSFORMS.build(self.restyle),
-            )
-            by_pixel = hasattr(self._model.network, 'decode_head')
-            self._views: Any = (
-                PixelViews(*parts, self._scratch, self.mix, self.sure)
-                if by_pixel
-                else ClassViews(*parts)
-            )
-            pool.refuse_if_tiny(int(np.prod(self._views.usual_size)) if by_pixel else 0)
-            self._other = self._load_teacher(runner, limit) if self.teacher else None
+            keys = self._open_pool(runner).keys
         except UserError:
             shutil.rmtree(self._scratch, ignore_errors=True)
             raise
-        if runner.iter and self._state.get('pool') != ' '.join(pool.keys):
+        if not runner.iter:
+            self._begin(keys)
+        elif self._state.get('pool') != ' '.join(keys):
             raise UserError(
                 f'{runner.work_dir}: cannot resume, because the unlabelled files have changed.\n'
                 'Put them back, or start afresh without --resume.'
             )
-        if not runner.iter:
-            earlier = [self.record, (self._other and self._other.meta.get('adaptation')) or {}]
-            seen = {*pool.keys, *(key for one in earlier for key in one.get('seen', '').split())}
-            self._state = {'pool': ' '.join(pool.keys)}
-            self.record = dict(
-                labels='model-labelled', teacher='another model' if self._other else 'itself'
-            )
-            self.record |= dict(
-                unlabelled=len(pool.keys), checks=[], collapse=None, seen=' '.join(sorted(seen))
-            )
         if results := find_hook(runner, ResultsHook):
             results.adaptation = self.record
 
+    def _open_pool(self, runner: Runner) -> Pool:
+        drawn = runner.max_iters * self._count * runner.world_size // self.rounds
+        pool = Pool(self.places, self._model, self._scratch, max(_LEAST_TAKEN, drawn))
+        restyle = self.restyle and TRANSFORMS.build(self.restyle)
+        parts = pool.samples, runner.train_dataloader.dataset, self._model, restyle
+        self._views: Any
+        if hasattr(self._model.network, 'decode_head'):
+            self._views = PixelViews(*parts, self._scratch, self.mix, self.sure)
+        else:
+            self._views = ClassViews(*parts)
+        pool.refuse_if_tiny(self._views.usual_pixels)
+        return pool
+
+    def _begin(self, keys: list[str]) -> None:
+        """What the first weights or the teacher have seen counts as seen too."""
+        earlier = [self.record, (self._other and self._other.meta.get('adaptation')) or {}]
+        seen = {*keys, *(key for one in earlier for key in one.get('seen', '').split())}
+        self._state = {'pool': ' '.join(keys)}
+        self.record = dict(
+            labels='model-labelled',
+            teacher='another model' if self._other else 'itself',
+            unlabelled=len(keys),
+            checks=[],
+            collapse=None,
+            seen=' '.join(sorted(seen)),
+        )
+
     def _load_teacher(self, runner: Runner, limit: dict[str, Any]) -> TrainedModel:
         given = (
-            with_seed_in(self.teacher.get(key), runner.seed) for key in ('config', 'checkpoint')
-        )  # type: ignore[union-attr]
+            with_seed_in((self.teacher or {}).get(key), runner.seed)
+            for key in ('config', 'checkpoint')
+        )
         config, checkpoint = located(next(given), next(given))
         teacher = TrainedModel(read_config(config), checkpoint, **limit)
         if (teacher.classes, teacher.task) != (self._model.classes, self._model.task):
@@ -178,7 +174,8 @@ class SelfTrainingHook(Hook):
             return
         step, rounds = runner.iter // accumulation(runner), min(self.rounds, total_steps(runner))
         if (number := step * rounds // total_steps(runner)) != self._round:
-            self._round, keep = number, np.linspace(*self.keep or self._views.KEEP, rounds)[number]
+            first, last = self.keep or self._views.KEEP
+            self._round, keep = number, np.linspace(first, last, rounds)[number]
             with aside():
                 if number < len(self.record['checks']):
                     self._label_again(keep)
@@ -219,7 +216,7 @@ class SelfTrainingHook(Hook):
         first = (
             self._state.setdefault('first', torch.from_numpy(labels.astype(np.int16))).cpu().numpy()
         )
-        check = dict(
+        check: dict[str, Any] = dict(
             step=step, source_validation=None if model is self._other else _validated(runner, model)
         )
         check |= watch.figures(labels, first, len(model.classes))

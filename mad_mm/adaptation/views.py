@@ -38,6 +38,11 @@ class Views:
         restyle: A further step, which goes before any views are made and the sample is packed.
     """
 
+    KEEP: tuple[float, float]
+    """The share of each class's labels that is kept in the first round, and in the last."""
+    usual_pixels = 0
+    """The area of a source image, where a larger one counts for more."""
+
     def __init__(
         self, samples: Sequence[Sample], source: Any, model: TrainedModel, restyle: Any
     ) -> None:
@@ -55,7 +60,8 @@ class Views:
                 stay as they are.
         """
         rank, world_size = get_dist_info()
-        own, found = range(rank, len(self.samples), world_size), {}
+        own = range(rank, len(self.samples), world_size)
+        found: dict[int, Any] = {}
         for batch in batches(track(own, 'Labelling', len(own)), teacher.batch):
             answers = teacher.answer([self.samples[n] for n in batch], confidence=keep is not None)
             found |= {n: self._noted(n, one, keep) for n, one in zip(batch, answers, strict=True)}
@@ -135,6 +141,7 @@ class PixelViews(Views):
         loaded = (dict(part.get_data_info(n), max_megapixels=np.inf) for n in spread(part, 5))
         sizes = [self.load(sample)['img'].shape[:2] for sample in loaded]
         self.usual_size = tuple(map(statistics.median_low, zip(*sizes, strict=True)))
+        self.usual_pixels = self.usual_size[0] * self.usual_size[1]
         self.resize = resizing_step(inference_pipeline(model.config))
         cached = getattr(model.network.backbone, 'cache', None) is not None
         self.recurring = cached * max(2, _RECURRING_VIEWS // max(1, len(samples)))
@@ -157,7 +164,7 @@ class PixelViews(Views):
 
     def _choose(self, glimpses: np.ndarray, sureness: Sequence[Any], keep: float) -> None:
         """Each class has a threshold of its own, or the easy ones would take all (CBST)."""
-        below = sum(sureness).toarray().cumsum(1)  # type: ignore[attr-defined]
+        below = sum(sureness[1:], sureness[0]).toarray().cumsum(1)
         own = (below <= (1 - keep) * below[:, -1:]).sum(1)
         self.thresholds = own.clip(max=round(255 * self.sure)).astype(np.uint8)
 

@@ -63,10 +63,12 @@ def with_scale(config: Config, factor: float) -> None:
     if 'module' in config.model:
         raise UserError('--scale does not go with test-time augmentation.\nLeave one of them out.')
     resize = resizing_step(inference_pipeline(config))
-    filters = {key: resize[key] for key in ('backend', 'interpolation') if key in resize}
+    filters: dict[str, str] = {
+        key: resize[key] for key in ('backend', 'interpolation') if key in resize
+    }
     if type_name(resize) == 'SmoothResize':
         filters['backend'] = 'pillow'
-    step = dict(type='Resize', scale_factor=float(factor), keep_ratio=True, **filters)
+    step = {'type': 'Resize', 'scale_factor': float(factor), 'keep_ratio': True, **filters}
     first, *others = inference_pipeline(config, annotations=True)
     others = [one for one in others if 'Resize' not in type_name(one)]
     config.test_pipeline = [first, *[step] * (factor != 1), *others]

@@ -106,8 +106,9 @@ def seen_in(dataset: Any, keys: Collection[str]) -> int | None:
         samples = [part.get_data_info(index) for index in range(len(part))]
         seen += sum(read_each(samples, is_seen, label='Comparing', cache_key=None))
         if isinstance(part, DomainDataset):
-            whole, names = copy.copy(part), {sample['name'] for sample in samples}
-            vars(whole).update(list_file=None, part=None, _metainfo={})
+            whole: Any = copy.copy(part)
+            whole.list_file, whole.part, whole._metainfo = None, None, {}
+            names = {sample['name'] for sample in samples}
             others.append(
                 map(is_seen, [s for s in whole.list_samples()[0] if s['name'] not in names])
             )

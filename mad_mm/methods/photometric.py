@@ -119,7 +119,7 @@ class PhotometricJitter(AppearanceTransform):
             images.shape,
         )
         looks = [one._replace(knots=cv2.resize(one.knots, _KNOTS)[None]) for one in looks]
-        look: Any = _Look(*(beside(images, values) for values in zip(*looks, strict=True)))
+        look: Any = _Look._make(beside(images, values) for values in zip(*looks, strict=True))
         gain = (look.exposure / (images.mean((1, 2, 3), keepdim=True) + 1e-6)).clamp(max=_MOST_GAIN)
         images = images * (
             gain.where(look.exposure > 0, 1) * F.interpolate(look.knots, size, mode='bilinear')

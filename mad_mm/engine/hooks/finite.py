@@ -56,5 +56,5 @@ class FiniteLossHook(Hook):
                 f'{remedy}.'
             )
         if self._statistics:
-            pair = self._statistics, self._before
-            torch._foreach_copy_(*pair[:: 1 if self._overflows else -1])
+            new, old = self._statistics, self._before
+            torch._foreach_copy_(new, old) if self._overflows else torch._foreach_copy_(old, new)
