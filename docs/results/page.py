@@ -18,15 +18,19 @@ def read(name: str) -> Study:
 
 
 def scores(
-    name: str, rows: dict[str, str], published: dict[str, float] | None = None, paired: bool = True
+    name: str,
+    rows: dict[str, str],
+    published: dict[str, float] | None = None,
+    paired: bool = True,
+    metric: str = '',
 ) -> str:
     """Lay out the methods that ``rows`` names, with their differences and any published means."""
     study = read(name)
-    header, *cells = scores_table(study, study.metrics[0]).rows
+    header, *cells = scores_table(study, metric or study.metrics[0]).rows
     cells = {row[0]: row[1:] for row in cells}
     table = [[*header, *(['Published'] if published else []), 'Paired difference']]
     for label, method in rows.items():
-        gap = study.difference(method) if study.baselines[method] else None
+        gap = study.difference(method, metric=metric) if study.baselines[method] else None
         beside = [f'{published[label]:.2f}' if label in published else ''] if published else []
         table.append(
             [label, *cells[study.label(method)], *beside, f'{gap}, {gap.verdict}' if gap else '']

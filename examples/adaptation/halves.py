@@ -3,7 +3,8 @@
     python examples/adaptation/halves.py 'runs/NAME/SOURCE/seed{seed}' kitti OUT [options]
 
 The first argument names the finished runs to start from, one for each seed. Each is trained further
-with the pool and, as the control, for the same steps without it.
+with the pool and, as the control, for the same steps without it. A student has no control of its own,
+since that is its config's ordinary run.
 """
 
 import argparse
@@ -16,7 +17,7 @@ from mad_mm.config import edited
 from mad_mm.config.adapting import with_self_training, with_teacher
 from mad_mm.config.edits import with_options
 from mad_mm.datasets.configs import domain_name, files_of
-from mad_mm.experiments import compare
+from mad_mm.experiments import compare, sweep
 from mad_mm.inference.finding import config_in
 
 
@@ -55,12 +56,15 @@ def main():
     )
     config = edited(config, adapting, with_options(parse_options(flags.cfg_options)))
     out.mkdir(parents=True, exist_ok=True)
-    config.dump(out / 'adapted.py')
-    edited(config, with_options({'default_hooks.adapt.share': 0})).dump(out / 'control.py')
     runs = dict(
         seeds=flags.seeds, steps=flags.steps, sources=[domain_name(config.train_dataloader.dataset)]
     )
-    compare([out / 'control.py', out / 'adapted.py'], out / 'runs', **runs)
+    config.dump(out / 'adapted.py')
+    if flags.student:
+        sweep([out / 'adapted.py'], out / 'runs', **runs)
+    else:
+        edited(config, with_options({'default_hooks.adapt.share': 0})).dump(out / 'control.py')
+        compare([out / 'control.py', out / 'adapted.py'], out / 'runs', **runs)
 
 
 if __name__ == '__main__':

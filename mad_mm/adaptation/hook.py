@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader
 
 from mad_mm.adaptation import watch
 from mad_mm.adaptation.pool import Pool
-from mad_mm.adaptation.views import ClassViews, PixelViews
+from mad_mm.adaptation.views import ClassViews, PixelViews, WholeViews
 from mad_mm.config.reading import read_config
 from mad_mm.datasets.configs import leaves
 from mad_mm.datasets.seeding import NumberedBatches, SeededDataset, aside, with_seed_in
@@ -133,9 +133,12 @@ class SelfTrainingHook(Hook):
         parts = pool.samples, runner.train_dataloader.dataset, self._model, restyle
         self._views: Any
         if hasattr(self._model.network, 'decode_head'):
-            self._views = PixelViews(*parts, self._scratch, self.mix, self.sure)
+            kind = WholeViews if WholeViews.suits(self._model) else PixelViews
+            self._views = kind(*parts, self._scratch, self.mix, self.sure)
         else:
             self._views = ClassViews(*parts)
+        if self._views.ALONE:
+            self._count = 1
         pool.refuse_if_tiny(self._views.usual_pixels)
         return pool
 
@@ -185,11 +188,12 @@ class SelfTrainingHook(Hook):
             self._model.network.train()
         with aside():
             batch = next(self._batches)
-        for key, values in batch.items():
-            data_batch[key] = [
-                *data_batch[key][: max(1, len(data_batch[key]) - self._count)],
-                *values,
-            ]
+        if not self._views.ALONE:
+            for key, values in batch.items():
+                kept = max(1, len(data_batch[key]) - self._count)
+                data_batch[key] = [*data_batch[key][:kept], *values]
+        elif int((runner.iter + 1) * self.share) > int(runner.iter * self.share):
+            data_batch.update(batch)
 
     def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
         if not self.share:

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import torch
 from mmengine.dist import all_gather_object, get_dist_info
+from mmengine.structures import PixelData
 from PIL import Image
 from scipy import sparse
 
@@ -19,6 +20,7 @@ from mad_mm.datasets.domains import parts_of
 from mad_mm.datasets.scale import resizing_step, view_factor
 from mad_mm.datasets.seeding import reseed
 from mad_mm.datasets.segmentation.labels import IGNORE
+from mad_mm.datasets.segmentation.stock import load_with
 from mad_mm.datasets.survey import Sample
 from mad_mm.datasets.unlabelled import batches
 from mad_mm.inference.trained import TrainedModel, spread
@@ -40,6 +42,8 @@ class Views:
 
     KEEP: tuple[float, float]
     """The share of each class's labels that is kept in the first round, and in the last."""
+    ALONE = False
+    """Whether a sample needs a batch of its own."""
     usual_pixels = 0
     """The area of a source image, where a larger one counts for more."""
 
@@ -168,6 +172,11 @@ class PixelViews(Views):
         own = (below <= (1 - keep) * below[:, -1:]).sum(1)
         self.thresholds = own.clip(max=round(255 * self.sure)).astype(np.uint8)
 
+    def _labels(self, index: int) -> np.ndarray:
+        with Image.open(self.folder / f'{index}.png') as file:
+            labels, confidence = np.moveaxis(np.asarray(file), 2, 0)
+        return np.where(confidence >= self.thresholds[labels], labels, np.uint8(self.ignored))
+
     def __getitem__(self, _: int) -> Any:
         index = np.random.randint(len(self.samples))
         name = self.samples[index]['name']
@@ -175,16 +184,12 @@ class PixelViews(Views):
             name = f'{name}/{np.random.randint(self.recurring)}'
             reseed(zlib.crc32(ascii(name).encode()))
         partner = np.random.randint(len(self.source)) if np.random.random() < self.mix else None
-        with Image.open(self.folder / f'{index}.png') as file:
-            labels, confidence = np.moveaxis(np.asarray(file), 2, 0)
-        results = self.load(dict(self.samples[index], name=name))
+        labels, results = self._labels(index), self.load(dict(self.samples[index], name=name))
         if (shape := results['img'].shape[:2]) != labels.shape:
             results['img'] = resized_image(
                 results['img'], labels.shape[::-1], shrinks=shape > labels.shape
             )
-        results['gt_seg_map'] = np.where(
-            confidence >= self.thresholds[labels], labels, np.uint8(self.ignored)
-        )
+        results['gt_seg_map'] = labels
         results.update(img_shape=labels.shape, ori_shape=labels.shape, seg_fields=['gt_seg_map'])
         results['model_labelled'] = True
         for step in self.steps:
@@ -202,3 +207,38 @@ class PixelViews(Views):
         where = torch.isin(masks[0][both], torch.from_numpy(chosen))
         for new, old in ((source['inputs'], target['inputs']), masks):
             old[both] = new[both].where(where, old[both])
+
+
+class WholeViews(PixelViews):
+    """Images just as the model is tested on them, for a frozen backbone.
+
+    Their features are in the cache since they were labelled. Padding would change those, so each
+    image is a batch.
+    """
+
+    ALONE = True
+
+    def __init__(
+        self, samples: Sequence[Sample], source: Any, model: TrainedModel, *others: Any
+    ) -> None:
+        super().__init__(samples, source, model, *others)
+        self.load, *self.steps = model.pipeline.transforms
+
+    @staticmethod
+    def suits(model: TrainedModel) -> bool:
+        """A scene may be of any size, and is never given to the backbone whole."""
+        return bool(
+            getattr(model.network.backbone, 'cache', None)
+            and (model.network.test_cfg or {}).get('mode', 'whole') == 'whole'
+            and resizing_step(inference_pipeline(model.config)).get('scale')
+        )
+
+    def __getitem__(self, _: int) -> Any:
+        index = np.random.randint(len(self.samples))
+        results = load_with(self.load, self.samples[index])
+        for step in self.steps:
+            results = step(results)
+        size = results['inputs'].shape[:0:-1]
+        labels = cv2.resize(self._labels(index), size, interpolation=cv2.INTER_NEAREST_EXACT)
+        results['data_samples'].gt_sem_seg = PixelData(data=torch.from_numpy(labels)[None])
+        return results
