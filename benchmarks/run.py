@@ -77,10 +77,14 @@ def loss():
 def robust():
     if not (default_data_root() / 'idda').is_dir():
         return row('A robust step', 'not run: it needs idda/ below MAD_MM_DATA')
-    works = robust_step(ours=False), robust_step(ours=True), robust_step(ours=True, fast=True)
-    stock, ours, fast = seconds(*works, rounds=11)
-    row('A robust step, time', ratio(ours, stock))
-    row('A robust step with --fast, time', ratio(fast, stock))
+    ours = {
+        '': robust_step(ours=True),
+        ' with --fast': robust_step(ours=True, fast=True),
+        ' with --fast and MAD': robust_step(ours=True, fast=True, mad=True),
+    }
+    stock, *times = seconds(robust_step(ours=False), *ours.values(), rounds=15)
+    for name, own in zip(ours, times, strict=True):
+        row(f'A robust step{name}, time', ratio(own, stock))
 
 
 def scaling():

@@ -72,12 +72,12 @@ def step(config: Config, size: tuple[int, int], *, ours: bool) -> Work:
     return work
 
 
-def robust_step(*, ours: bool, **flags: bool) -> Work:
+def robust_step(*, ours: bool, mad: bool = False, **flags: bool) -> Work:
     """Return a function that loads a batch and takes a step, under the recipe ``robust``.
 
-    Stock's form of it has MMSeg's nearest transforms and losses, and no MAD.
+    Stock's form of it has MMSeg's nearest transforms and losses, and so no PASTA.
     """
-    config = load_config(f'{"mad" if ours else "baselines"}/robust_idda2kitti', **flags)
+    config = load_config(f'{"mad" if mad else "baselines"}/robust_idda2kitti', **flags)
     head, loader = config.model.decode_head, config.train_dataloader
     head.loss_decode[0].class_weight = np.linspace(0.5, 2, 19).tolist()
     if not ours:

@@ -3,8 +3,8 @@
     python examples/adaptation/halves.py 'runs/NAME/SOURCE/seed{seed}' kitti OUT [options]
 
 The first argument names the finished runs to start from, one for each seed. Each is trained further
-with the pool and, as the control, for the same steps without it. A student has no control of its own,
-since that is its config's ordinary run.
+with the pool and, as the control, for the same steps without it. A student has no control of its
+own, since that is its config's ordinary run.
 """
 
 import argparse

@@ -2,6 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from mmengine import Config
@@ -32,6 +33,17 @@ from tests.helpers import (
 
 PLAIN = {'model.decode_head.type': 'SegformerHead'}
 EVERY_STEP = {'default_hooks.checkpoint.interval': 1, 'default_hooks.adapt.rounds': 3}
+
+
+def watched_batches(monkeypatch):
+    batches, add = [], SelfTrainingHook.before_train_iter
+
+    def watched(self, runner, batch_idx, data_batch):
+        add(self, runner, batch_idx, data_batch)
+        batches.append(list(zip(data_batch['inputs'], data_batch['data_samples'], strict=True)))
+
+    monkeypatch.setattr(SelfTrainingHook, 'before_train_iter', watched)
+    return batches
 
 
 @pytest.fixture
@@ -96,13 +108,7 @@ def test_a_batch_holds_the_surest_labels_of_a_video_and_pasted_source_classes(
 ):
     frames = [pixels(path) for path in sorted(discs_run.glob('away/images/*'))]
     write_video('clip.mp4', [frame.repeat(2, 0).repeat(2, 1) + 9 for frame in frames])
-    batches, add = [], SelfTrainingHook.before_train_iter
-
-    def watched(self, runner, batch_idx, data_batch):
-        add(self, runner, batch_idx, data_batch)
-        batches.append(list(zip(data_batch['inputs'], data_batch['data_samples'], strict=True)))
-
-    monkeypatch.setattr(SelfTrainingHook, 'before_train_iter', watched)
+    batches = watched_batches(monkeypatch)
     steps = ['LoadImageFromFile', 'LoadAnnotations', 'PackSegInputs']
     options = {'train_dataloader.dataset.pipeline': [dict(type=step) for step in steps]}
     options['default_hooks.adapt.keep'] = 0.7, 0.8
@@ -216,11 +222,22 @@ def test_a_frozen_backbone_encodes_each_view_once(bases, discs_run, monkeypatch)
         steps=2,
         seed=0,
     )
-    flags = dict(unlabelled=discs_run / 'away', steps=3)
+    options = {'default_hooks.adapt.rounds': 1, 'optim_wrapper.optimizer.lr': 1e-6}
+    flags = dict(unlabelled=discs_run / 'away', steps=3, cfg_options=options)
     adapt('run', work_dir='first', **flags)
+    predicted = Predictor('run')
+    expected = {str(path): predicted(path).labels for path in discs_run.glob('away/images/*')}
     monkeypatch.setattr('mad_mm.models.foundation.dinov2.DINOv2.encode', None)
+    batches = watched_batches(monkeypatch)
     adapt('run', work_dir='second', **flags)
     assert_same_weights(weights('first'), weights('second'))
+    assert [len(batch) for batch in batches] == [4, 1, 4]
+    [(image, sample)] = batches[1]
+    label = sample.gt_sem_seg.data[0].numpy()
+    own = Image.fromarray(expected[sample.img_path].astype('uint8'))
+    own = np.asarray(own.resize(label.shape[::-1], Image.Resampling.NEAREST))
+    assert label.shape == image.shape[1:] and (label != 255).any()
+    assert (label == own)[label != 255].mean() > 0.99
 
 
 @pytest.mark.slow
