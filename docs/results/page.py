@@ -8,7 +8,7 @@ import jinja2
 from mad_mm.experiments.manifest import CUT_OFFS
 from mad_mm.experiments.paired import paired_difference
 from mad_mm.experiments.study import Study
-from mad_mm.experiments.tables import Table, branches_table, scores_table
+from mad_mm.experiments.tables import Table, branches_table, scores_table, spread
 
 HERE = Path(__file__).parent
 
@@ -45,6 +45,18 @@ def gain(name: str, method: str, baseline: str) -> str:
     return str(paired_difference(study.values(method), study.values(baseline)))
 
 
+def adaptations(rows: dict[str, str]) -> str:
+    """Lay out the sweeps of ``examples/adaptation/halves.py``, one to a row."""
+    table = [['Model and target', 'Same steps, no pool', 'Adapted', 'Paired difference']]
+    for label, name in rows.items():
+        study = read(f'adapted/{name}')
+        metric = 'Dice' if 'Dice' in study.metrics else ''
+        cells = (spread(list(study.values(m, metric=metric).values())) for m in study.baselines)
+        gap = study.difference('adapted', metric=metric)
+        table.append([label, *cells, f'{gap}, {gap.verdict}'])
+    return Table('', table).markdown()
+
+
 def wins(name: str, method: str) -> str:
     """Spell the share of a class's predictions that its busiest biased head makes."""
     return next(row[-1] for row in branches_table(read(name)).rows if row[0] == method)
@@ -78,7 +90,7 @@ def frequencies(name: str) -> str:
 
 def render() -> str:
     template = jinja2.Template((HERE / 'template.md').read_text(encoding='utf-8'))
-    helpers = (scores, gain, wins, twins, branches, frequencies)
+    helpers = (scores, gain, adaptations, wins, twins, branches, frequencies)
     return template.render({helper.__name__: helper for helper in helpers}) + '\n'
 
 

@@ -41,11 +41,14 @@ class _AnySizes:
     def _run_fused(self: Any, idx: int, batch: Any) -> None:
         """Do what the stock ``run_iter`` does, with no full-size logits."""
         self.runner.call_hook(f'before_{self.MODE}_iter', batch_idx=idx, data_batch=batch)
+        only_ours = all(type(metric) is DomainIoU for metric in self.evaluator.metrics)
+        for sample in batch['data_samples']:
+            if only_ours and 'gt_sem_seg' in sample:  # In 64 bits, it outweighs a scene's image.
+                sample.gt_sem_seg.data = sample.gt_sem_seg.data.int()
         with autocast(enabled=self.fp16):
             outputs = fused_step(self._fused_model, batch)
-        if not all(type(metric) is DomainIoU for metric in self.evaluator.metrics):
-            for sample in outputs:
-                sample.pred_sem_seg.data = sample.pred_sem_seg.data.long()
+        for sample in () if only_ours else outputs:
+            sample.pred_sem_seg.data = sample.pred_sem_seg.data.long()
         self.evaluator.process(data_samples=outputs, data_batch=batch)
         self.runner.call_hook(
             f'after_{self.MODE}_iter', batch_idx=idx, data_batch=batch, outputs=outputs
