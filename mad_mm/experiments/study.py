@@ -235,7 +235,7 @@ def _refuse_mixed_protocols(finished: Finished) -> None:
             None: {
                 'classes': results['classes'],
                 'testing': results['testing'],
-                'oracle': record.selection == 'oracle',
+                'oracle selection': record.selection == 'oracle',
             },
             ('adapted', record.adapted is not None): {'selection': record.selection},
             record.source: {

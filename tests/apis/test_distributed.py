@@ -29,10 +29,13 @@ from mmengine.registry import HOOKS
 
 @HOOKS.register_module()
 class SaveEachRank(Hook):
+    def before_run(self, runner):
+        self.first_wrapper = runner.model
+
     def after_train(self, runner):
+        assert runner.model is not self.first_wrapper  # Its buckets had the old layout.
         assert not runner.model.find_unused_parameters
-        kernel = runner.model.module.backbone.conv1.weight
-        assert kernel.stride() == kernel.grad.stride() and kernel.stride(1) == 1
+        assert runner.model.module.backbone.conv1.weight.stride(1) == 1
         torch.save(runner.model.module.state_dict(), f'rank{runner.rank}.pth')
 """
 # What srun does for a script: one process for each task, with these variables.
