@@ -25,6 +25,7 @@ from mad_mm.datasets.survey import Sample
 from mad_mm.datasets.unlabelled import batches
 from mad_mm.inference.trained import TrainedModel, spread
 from mad_mm.methods.scaled_crop import resized_image
+from mad_mm.models.patch_head import unrefined
 from mad_mm.prediction import Prediction
 
 _GLIMPSE = (32, 32)
@@ -67,7 +68,9 @@ class Views:
         own = range(rank, len(self.samples), world_size)
         found: dict[int, Any] = {}
         for batch in batches(track(own, 'Labelling', len(own)), teacher.batch):
-            answers = teacher.answer([self.samples[n] for n in batch], confidence=keep is not None)
+            with unrefined(teacher.network):  # Or each round would learn thinner poles.
+                samples = [self.samples[n] for n in batch]
+                answers = teacher.answer(samples, confidence=keep is not None)
             found |= {n: self._noted(n, one, keep) for n, one in zip(batch, answers, strict=True)}
         found = {n: one for part in all_gather_object(found) for n, one in part.items()}
         glimpses, sureness = zip(*(found[n] for n in range(len(self.samples))), strict=True)

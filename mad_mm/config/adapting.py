@@ -13,7 +13,7 @@ from mad_mm.methods.base import training_sets
 from mad_mm.methods.mad import add_mad, has_mad, remove_mad
 from mad_mm.tasks import task_of
 
-_SHARE_OF_STEPS, _STEPS_FOR_EPOCHS = 0.6, 1000
+_SHARE_OF_STEPS, _FEW_STEPS, _STEPS_FOR_EPOCHS = 0.3, 150, 1000
 _RESTYLING = ('RobustAppearance', 'PASTA', 'RandConv', 'Photo', 'Views', 'DropWords')
 
 
@@ -23,7 +23,8 @@ def with_self_training(
 ) -> None:
     """Go on from a trained model's weights, with its own predictions as labels for these files."""
     if 'adapt' not in config.default_hooks:
-        set_steps(config, max(1, round(_SHARE_OF_STEPS * _steps(config))))
+        steps = _steps(config)
+        set_steps(config, max(min(steps, _FEW_STEPS), round(_SHARE_OF_STEPS * steps)))
     _add_hook(config, unlabelled)
     config.load_from = str(checkpoint)
     for hook in (*config.default_hooks.values(), *(config.get('custom_hooks') or ())):

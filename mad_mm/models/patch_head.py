@@ -1,6 +1,7 @@
 """A light head for a vision transformer, which draws within its patches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -62,3 +63,16 @@ class PatchHead(BaseDecodeHead):
         features = F.interpolate(features, scale_factor=2, mode='bilinear')
         grey = F.interpolate(image.mean(1, keepdim=True), features.shape[2:], mode='bilinear')
         return guided_filter(features, grey, radius=self.refine, eps=_FLAT)
+
+
+@contextmanager
+def unrefined(model: nn.Module) -> Iterator[None]:
+    """Have a model's patch heads predict without their filter, which wears thin things away."""
+    radii = {head: head.refine for head in model.modules() if isinstance(head, PatchHead)}
+    try:
+        for head in radii:
+            head.refine = 0
+        yield
+    finally:
+        for head, radius in radii.items():
+            head.refine = radius

@@ -225,7 +225,7 @@ def test_a_frozen_backbone_encodes_each_view_once(bases, discs_run, monkeypatch)
     options = {'default_hooks.adapt.rounds': 1, 'optim_wrapper.optimizer.lr': 1e-6}
     flags = dict(unlabelled=discs_run / 'away', steps=3, cfg_options=options)
     adapt('run', work_dir='first', **flags)
-    predicted = Predictor('run')
+    predicted = Predictor('run', cfg_options={'model.decode_head.refine': 0})
     expected = {str(path): predicted(path).labels for path in discs_run.glob('away/images/*')}
     monkeypatch.setattr('mad_mm.models.foundation.dinov2.DINOv2.encode', None)
     batches = watched_batches(monkeypatch)
