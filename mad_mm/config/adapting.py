@@ -14,6 +14,8 @@ from mad_mm.methods.mad import add_mad, has_mad, remove_mad
 from mad_mm.tasks import task_of
 
 _SHARE_OF_STEPS, _FEW_STEPS, _STEPS_FOR_EPOCHS = 0.3, 150, 1000
+# With two classes the doubtful pixels are the outlines, which are what there is to learn.
+_OUTLINES, _OUTLINES_RATE = dict(keep=(1, 1), mix=0), 1 / 6
 _RESTYLING = ('RobustAppearance', 'PASTA', 'RandConv', 'Photo', 'Views', 'DropWords')
 
 
@@ -22,10 +24,14 @@ def with_self_training(
     config: Config, unlabelled: Sequence[str | Path], checkpoint: str | Path
 ) -> None:
     """Go on from a trained model's weights, with its own predictions as labels for these files."""
+    head = config.model.get('decode_head')
+    outlines = isinstance(head, Mapping) and head.get('num_classes') == 2
     if 'adapt' not in config.default_hooks:
         steps = _steps(config)
         set_steps(config, max(min(steps, _FEW_STEPS), round(_SHARE_OF_STEPS * steps)))
-    _add_hook(config, unlabelled)
+        if outlines and 'lr' in config.optim_wrapper.get('optimizer', {}):
+            config.optim_wrapper.optimizer.lr *= _OUTLINES_RATE
+    _add_hook(config, unlabelled, **(_OUTLINES if outlines else {}))
     config.load_from = str(checkpoint)
     for hook in (*config.default_hooks.values(), *(config.get('custom_hooks') or ())):
         if type_name(hook) == 'MADStageHook':  # Both branches are trained already.

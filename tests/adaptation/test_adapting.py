@@ -111,7 +111,7 @@ def test_a_batch_holds_the_surest_labels_of_a_video_and_pasted_source_classes(
     batches = watched_batches(monkeypatch)
     steps = ['LoadImageFromFile', 'LoadAnnotations', 'PackSegInputs']
     options = {'train_dataloader.dataset.pipeline': [dict(type=step) for step in steps]}
-    options['default_hooks.adapt.keep'] = 0.7, 0.8
+    options |= {'default_hooks.adapt.keep': (0.7, 0.8), 'default_hooks.adapt.mix': 0.5}
     adapt(discs_run / 'run', unlabelled='clip.mp4', work_dir='out', steps=6, cfg_options=options)
     assert not Path('out/.model_labelled').exists()
     sources = [
