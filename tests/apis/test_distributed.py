@@ -79,8 +79,10 @@ def test_two_processes_agree_and_score_as_one(streets, launcher):
     assert_same_weights(torch.load('rank1.pth'), weights('run'))
     together = json.loads(Path('run/results.json').read_text())
     assert (together['training']['processes'], together['training']['accumulation']) == (2, 2)
-    assert together['domains']['cityscapes']['samples'] == 5
-    assert test(config, 'run/iter_8.pth', work_dir='alone')['domains'] == together['domains']
+    alone = test(config, 'run/iter_8.pth', work_dir='alone')['domains']['cityscapes']
+    assert together['domains']['cityscapes']['samples'] == alone['samples'] == 5
+    for score in ('mIoU', 'mAcc'):  # Other batches round differently, which can flip a pixel.
+        assert together['domains']['cityscapes'][score] == pytest.approx(alone[score], abs=0.01)
 
 
 @HOOKS.register_module(force=True)

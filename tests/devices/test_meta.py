@@ -101,6 +101,8 @@ def test_each_method_of_segmentation(streets, name, monkeypatch, stock_waits):
 
 @pytest.mark.parametrize('name', sorted(OPTIONS.keys() - {'PSA'}))
 def test_each_head(streets, name, monkeypatch, stock_waits):
+    if name == 'DNL' and torch.__version__ < '2.2':
+        pytest.skip('The stock DNLHead fails in backward on this torch')
     config = with_head(tiny_config(streets, 'mad/erm_gta2city'), name, f'mad_mm.MAD{name}Head')
     if name == 'LRASPP':
         load, label, resize, *_, pack = config.train_dataloader.dataset.pipeline

@@ -109,6 +109,7 @@ def test_a_view_of_a_masked_image_moves_no_pixel():
 
 
 def test_acvc_puts_its_view_behind_a_masked_image():
+    pytest.importorskip('imagecorruptions')
     image = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
     np.random.seed(0)
     clean, view = np.dsplit(ACVCViews()(dict(img=image, gt_seg_map=image[..., 0]))['img'], 2)
