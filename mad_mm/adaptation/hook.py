@@ -240,7 +240,9 @@ class SelfTrainingHook(Hook):
                 f'The adaptation collapsed by step {step}: {cause}. The run {kept}.'
             )
             runner.logger.warning(self.record['collapse'])
-        elif model is self._model and keep is not None:
+        elif keep is None:
+            self.record['drift'] = watch.drift(checks[0], check, model.classes)
+        elif model is self._model:
             self._state['weights'] = _copy(model.network)
 
     def _label_again(self, keep: float) -> None:

@@ -9,6 +9,7 @@ from mad_mm.errors import abridge
 
 _LEAST_VALIDATION, _LEAST_AGREEMENT = 0.75, 50
 _COMMON, _VANISHED = 1, 0.1
+_GROWN_TIMES, _GROWN_POINTS = 1.5, 5
 
 
 def figures(labels: np.ndarray, first: np.ndarray, classes: int) -> dict[str, Any]:
@@ -32,6 +33,22 @@ def collapse(first: dict[str, Any], now: dict[str, Any], classes: Sequence[str])
     if now['agreement'] < _LEAST_AGREEMENT:
         return f"only {now['agreement']:.0f}% of the predictions agree with the first teacher's"
     return None
+
+
+def drift(first: dict[str, Any], now: dict[str, Any], classes: Sequence[str]) -> str | None:
+    """Name the classes that have grown much. Only labels can tell a repair from a runaway."""
+    grown = [
+        f'{name} from {before:.0f}% to {after:.0f}%'
+        for name, before, after in zip(classes, first['shares'], now['shares'], strict=True)
+        if after >= max(_GROWN_TIMES * before, before + _GROWN_POINTS)
+    ]
+    if not grown:
+        return None
+    return (
+        f'Warning: a share of the predictions grew while adapting: {abridge(grown)}. Either the '
+        'first model missed that class, or it now takes over others.\n'
+        'Look at what `mad-mm predict` gives that name before you use this model.'
+    )
 
 
 def in_words(check: dict[str, Any], classes: Sequence[str]) -> str:

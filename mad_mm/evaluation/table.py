@@ -53,7 +53,7 @@ def cautions(results: dict[str, Any]) -> list[str]:
             for name, one in domains.items()
             if 'adapted' in one
         ]
-        lines += filter(None, [adaptation['collapse']])
+        lines += filter(None, [adaptation['collapse'], adaptation.get('drift')])
     if missing := results.get('missing'):
         lines.append(f'Missing, so the benchmark has no mean: {", ".join(missing)}.')
     for name, domain in domains.items():

@@ -174,6 +174,22 @@ def test_the_pools_own_figures_show_a_collapse(shares, agreement, cause):
     assert found == cause or found.startswith(cause)
 
 
+@pytest.mark.parametrize(
+    ('before', 'after', 'warned'), [(15, 25, True), (40, 50, False), (1, 4, False), (25, 15, False)]
+)
+def test_only_a_class_that_grows_much_is_a_drift(before, after, warned):
+    found = watch.drift({'shares': [100 - before, before]}, {'shares': [100 - after, after]}, 'ab')
+    assert ': b from 15% to 25%.' in found if warned else found is None
+
+
+def test_a_class_that_takes_over_is_named_under_the_scores(texts, monkeypatch, capsys):
+    shares = iter([[70, 30], [45, 55]])
+    monkeypatch.setattr(watch, 'figures', lambda *_: dict(shares=next(shares), agreement=75))
+    options = {'default_hooks.adapt.rounds': 1}
+    found = adapt('run', unlabelled='away.csv', steps=4, cfg_options=options)['adaptation']
+    assert not found['collapse'] and 'from 30% to 55%' in found['drift'] in capsys.readouterr().out
+
+
 def test_too_little_is_refused_and_leaves_nothing(texts):
     Path('empty').mkdir()
     Path('few.csv').write_text('text\n' + 'poor\ngreat\n' * 20)
