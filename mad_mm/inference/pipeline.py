@@ -1,8 +1,10 @@
 """``pipeline.onnx``: a test pipeline around its network, from raw pixels to labels."""
 
 import functools
+import io
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from typing import Any
 
 import cv2
@@ -119,7 +121,8 @@ def agreement(
     if runtime.dtype.kind != 'f':
         values = values.clip(np.iinfo(runtime.dtype).min, np.iinfo(runtime.dtype).max)
     sample = model.inputs.in_memory(values.astype(runtime.dtype), 'A drawn image')
-    [ours], [theirs] = model.answer([sample]), runtime.answer([sample])
+    with redirect_stdout(io.StringIO()):  # Advice on this image's size is of no use to anyone.
+        [ours], [theirs] = model.answer([sample]), runtime.answer([sample])
     share = float(np.mean(ours.labels == theirs.labels))
     if share < _LEAST_AGREEMENT or np.mean(abs(ours.confidence - theirs.confidence)) > 0.05:
         raise NoPipelineError(f"onnxruntime gave only {share:.0%} of PyTorch's labels")

@@ -36,9 +36,10 @@ def assert_agrees(model, image, least):
 
 
 @pytest.mark.parametrize('backend', [pytest.param('cv2', marks=pytest.mark.slow), 'pillow'])
-def test_raw_pixels_give_the_predicted_masks(discs_run, backend):
+def test_raw_pixels_give_the_predicted_masks(discs_run, backend, capsys):
     options = {'test_dataloader.dataset.pipeline.1.backend': backend}
     export(discs_run / 'run', 'export', onnx=True, cfg_options=options)
+    assert 'Warning' not in capsys.readouterr().out
     model, path = (
         Predictor(discs_run / 'run', cfg_options=options),
         discs_run / 'away/images/00.png',
