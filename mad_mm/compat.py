@@ -16,6 +16,7 @@ from mmengine.config import config as config_module
 from mmengine.config.utils import MODULE2PACKAGE
 from mmengine.dataset import ConcatDataset
 from mmengine.logging import HistoryBuffer, MMLogger
+from mmengine.model import ImgDataPreprocessor
 from mmengine.runner import CheckpointLoader
 from torch import Tensor
 
@@ -34,6 +35,7 @@ def patch_stack() -> None:
     vars(config_module)['open'] = _open_past_any_mark
     MMLogger.__init__ = _logging_in_utf8(MMLogger.__init__)
     ConcatDataset.__init__ = _joining_domains(ConcatDataset.__init__)
+    ImgDataPreprocessor.__init__ = _for_any_bands(ImgDataPreprocessor.__init__)
     CheckpointLoader.load_checkpoint = _announcing_to_the_log(CheckpointLoader.load_checkpoint)
     if HAS_SAFE_LOADING:
         torch.serialization.add_safe_globals(stock_checkpoint_globals())
@@ -75,6 +77,19 @@ def _joining_domains(construct: Callable[..., None]) -> Callable[..., None]:
     def patched(self: Any, datasets: Any, lazy_init: bool = False, ignore_keys: Any = None) -> None:
         keys = [ignore_keys] if isinstance(ignore_keys, str) else ignore_keys or []
         construct(self, datasets, lazy_init, [*keys, 'domain', 'absent', 'merge'])
+
+    return patched
+
+
+def _for_any_bands(construct: Callable[..., None]) -> Callable[..., None]:
+    """MMEngine refuses all but one or three means, and OneDL's MMSeg normalises through it."""
+
+    @functools.wraps(construct)
+    def patched(self: Any, mean: Any = None, std: Any = None, *args: Any, **kwargs: Any) -> None:
+        if mean is None or std is None or len(mean) in (1, 3) or len(mean) != len(std):
+            return construct(self, mean, std, *args, **kwargs)
+        construct(self, mean[:1], std[:1], *args, **kwargs)
+        self.mean, self.std = (torch.tensor(values).view(-1, 1, 1) for values in (mean, std))
 
     return patched
 

@@ -38,6 +38,7 @@ def averaged(steps=20, **options):
 
 def test_a_run_with_averaged_weights_scores_the_same_however_it_was_stopped(monkeypatch):
     config = averaged(**{'default_hooks.checkpoint.interval': 5, 'train_cfg.val_interval': 7})
+    config.optim_wrapper.optimizer.lr = 0.1  # Two models that find no disc would score the same.
     whole = train(config, work_dir='whole')
     raw = train(config, work_dir='raw', cfg_options={'custom_hooks': []})
     assert whole['domains'] != raw['domains']

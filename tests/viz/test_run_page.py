@@ -61,8 +61,9 @@ def test_the_page_shows_scores_failures_curves_and_a_gallery(discs_run):
         )
         in text
     )
-    missed = round(100 - away['per_class']['disc']['Recall'])
-    assert re.search(rf'disc [\d.]+ [\d.]+ ground {missed}%', text)
+    recall = {name: scores['Recall'] for name, scores in away['per_class'].items()}
+    worse, other = sorted(recall, key=recall.get)
+    assert re.search(rf'{worse} [\d.]+ [\d.]+ {other} {round(100 - recall[worse])}%', text)
     pictures = [dict(attributes) for tag, attributes in tags if tag == 'img']
     assert all(one['src'].startswith('data:') for one in pictures)
     assert {one['alt'] for one in pictures} == {
