@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from mmengine import Config
 from PIL import Image
 
 from mad_mm import Predictor, UserError
@@ -21,7 +20,6 @@ from tests.helpers import (
     REPO,
     assert_same_weights,
     discs,
-    dumped,
     free_port,
     pixels,
     python,
@@ -264,8 +262,6 @@ def test_the_config_runs_on_two_processes_and_under_the_stock_script(discs_run):
     one, two = (json.loads(Path(name, 'results.json').read_text()) for name in ('first', 'two'))
     assert one['adaptation']['checks'][0] == two['adaptation']['checks'][0]
     assert two['domains']['away']['seen_samples'] == 7 and two['domains']['away']['mIoU'] > 80
-    config = Config.fromfile('first/my.py')
-    config.work_dir = 'stock'
     script = REPO / 'examples/mmseg_project/tools/train.py'
-    python(script, dumped(config), env=stock_environment('site'))
-    assert_same_weights(weights('stock'), weights('first'))
+    python(script, 'first/my.py', env=stock_environment('site'))
+    assert_same_weights(weights('work_dirs/my'), weights('first'))
